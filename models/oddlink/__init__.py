@@ -1,0 +1,1 @@
+"""Anomaly scores for the edges of a graph that changes over time."""

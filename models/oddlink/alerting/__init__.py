@@ -1,0 +1,1 @@
+"""From logits to scores, alerts, implicated neighbors and incidents."""

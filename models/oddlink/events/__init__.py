@@ -1,0 +1,1 @@
+"""How edges and logons get in: the batch, file readers and log formats."""

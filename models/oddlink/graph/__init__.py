@@ -1,0 +1,1 @@
+"""What a graph remembers of its nodes and pairs."""

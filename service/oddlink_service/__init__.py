@@ -1,0 +1,1 @@
+"""All of oddlink that faces a user or a socket."""

@@ -1,0 +1,22 @@
+"""The entry point. Commands import the library inside their bodies, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from oddlink.errors import OddlinkError
+
+app = typer.Typer(
+    help="Anomaly scores for the edges of a graph, with the neighbors implicated.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (OddlinkError, OSError) as error:
+        print(f"oddlink: {error}", file=sys.stderr)
+        sys.exit(2)
