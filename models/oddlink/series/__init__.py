@@ -1,0 +1,1 @@
+"""Graphs of time series: catch series that stop moving together, and name the ones at fault."""
