@@ -1,0 +1,1 @@
+"""The working copy of each graph: kept in step with its log, and written back as checkpoints."""

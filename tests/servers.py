@@ -1,0 +1,155 @@
+"""Real servers on free loopback ports, for tests and scripts."""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+HOST = "127.0.0.1"
+_given_ports = set()
+
+
+def free_port():
+    """A loopback port that nothing listens on, and that this process has not been given before."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind((HOST, 0))
+            port = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
+
+
+def wait_until(condition, what, seconds=30.0):
+    """Return the first true value of `condition()`. A server that does not answer yet counts as false."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if value := condition():
+                return value
+        except (OSError, redis.RedisError):
+            pass
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds:g} s for {what}")
+        time.sleep(0.02)
+
+
+class RedisServer:
+    """A redis-server with a folder of its own: `with RedisServer(appendonly="yes") as server: server.url`.
+
+    Keywords are lines of redis.conf, with `_` for `-`. Without any, it keeps nothing on disk.
+    """
+
+    def __init__(self, *, password=None, tls=False, sentinel_lines=(), **settings):
+        self.port = free_port()
+        self.password = password
+        self.folder = Path(tempfile.mkdtemp(prefix="oddlink-redis-"))
+        self.certificate = self.folder / "certificate.pem" if tls else None
+        self.process = None
+        self._arguments = ["--sentinel"] if sentinel_lines else []
+        defaults = {"bind": HOST, "port": self.port, "dir": self.folder, "logfile": "redis.log"}
+        if not sentinel_lines:
+            defaults |= {"save": '""', "repl_diskless_sync_delay": 0}
+        if password:
+            defaults |= {"requirepass": f'"{password}"'} | ({} if sentinel_lines else {"masterauth": f'"{password}"'})
+        if tls:
+            defaults |= {"port": 0, "tls_port": self.port, "tls_auth_clients": "no"} | self._make_certificate()
+        lines = [f"{name.replace('_', '-')} {value}" for name, value in (defaults | settings).items()]
+        (self.folder / "redis.conf").write_text("\n".join([*lines, *sentinel_lines, ""]))
+
+    @property
+    def url(self):
+        login = f":{self.password}@" if self.password else ""
+        if self.certificate:
+            return f"rediss://{login}{HOST}:{self.port}?ssl_ca_certs={self.certificate}"
+        return f"redis://{login}{HOST}:{self.port}"
+
+    def client(self):
+        return redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 0), protocol=2)
+
+    def call(self, *command):
+        """Run one command on a connection of its own."""
+        with self.client() as client:
+            return client.execute_command(*command)
+
+    def start(self):
+        """Start, or start again on the same port and folder, and wait until it answers."""
+        program = shutil.which("redis-server")
+        if program is None:
+            raise RuntimeError("redis-server is not on the PATH")
+        self.process = subprocess.Popen([program, self.folder / "redis.conf", *self._arguments])
+        wait_until(lambda: self.process.poll() is not None or self.call("PING"), "Redis to start", 120)
+        if self.process.poll() is not None:
+            raise RuntimeError(f"Redis did not start:\n{(self.folder / 'redis.log').read_text()[-2000:]}")
+        return self
+
+    def kill(self):
+        """`kill -9`. The folder stays."""
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _make_certificate(self):
+        key = self.folder / "key.pem"
+        request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=localhost"
+        options = ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", self.certificate]
+        subprocess.run([*request.split(), *options], check=True, capture_output=True)
+        return {"tls_cert_file": self.certificate, "tls_key_file": key}
+
+
+@contextmanager
+def redis_cluster(nodes=3, **settings):
+    """A Redis Cluster of primaries, as a list of servers. The URL of any one reaches them all."""
+    with ExitStack() as stack:
+        buses = [free_port() for _ in range(nodes)]
+        servers = [
+            stack.enter_context(RedisServer(cluster_enabled="yes", cluster_port=bus, **settings)) for bus in buses
+        ]
+        for index, server in enumerate(servers):
+            server.call("CLUSTER", "ADDSLOTSRANGE", index * 16384 // nodes, (index + 1) * 16384 // nodes - 1)
+            server.call("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
+        for server in servers[1:]:
+            server.call("CLUSTER", "MEET", HOST, servers[0].port, buses[0])
+        wait_until(lambda: all(b"state:ok" in server.call("CLUSTER", "INFO") for server in servers), "the cluster")
+        yield servers
+
+
+@contextmanager
+def redis_sentinel(replicas=1, **settings):
+    """A primary, its replicas and a Sentinel that fails over within seconds, as `(url, [primary, *replicas])`."""
+    with ExitStack() as stack:
+        primary = stack.enter_context(RedisServer(**settings))
+        others = [
+            stack.enter_context(RedisServer(replicaof=f"{HOST} {primary.port}", **settings)) for _ in range(replicas)
+        ]
+        for server in others:
+            wait_until(lambda s=server: s.call("INFO")["master_link_status"] == "up", "a replica to catch up")
+        lines = [
+            f"sentinel monitor oddlink {HOST} {primary.port} 1",
+            "sentinel down-after-milliseconds oddlink 500",
+            "sentinel failover-timeout oddlink 3000",
+            *([f'sentinel auth-pass oddlink "{primary.password}"'] if primary.password else []),
+        ]
+        sentinel = stack.enter_context(RedisServer(sentinel_lines=lines))
+
+        def replicas_known():
+            known = sentinel.call("SENTINEL", "REPLICAS", "oddlink")
+            return sum(fields[fields.index(b"master-link-status") + 1] == b"ok" for fields in known) == replicas
+
+        wait_until(replicas_known, "Sentinel to find the replicas")
+        login = f":{primary.password}@" if primary.password else ""
+        yield f"redis+sentinel://{login}{HOST}:{sentinel.port}/oddlink", [primary, *others]
