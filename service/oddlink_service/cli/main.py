@@ -5,6 +5,7 @@ import sys
 import typer
 
 from oddlink.errors import OddlinkError
+from oddlink_service.cli.serve import serve
 
 app = typer.Typer(
     help="Anomaly scores for the edges of a graph, with the neighbors implicated.",
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve)
 
 
 def main() -> None:

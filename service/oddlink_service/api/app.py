@@ -1,0 +1,50 @@
+"""The application: its routes, the tasks that run beside them, and its OpenAPI document."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from oddlink_service.api import health
+from oddlink_service.api.errors import error_reply
+from oddlink_service.api.guard import Guard
+from oddlink_service.api.replies import with_schemas
+from oddlink_service.api.service import Service
+
+ROUTERS: list[APIRouter] = [
+    health.router,
+]
+"""A request is matched against these in order, so the busiest come first."""
+
+BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
+    # Each is entered once the graphs are loaded, and left once the last request is answered.
+]
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="oddlink",
+        summary="Anomaly scores for the edges of a graph, with the neighbors implicated.",
+        version=version("oddlink"),
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        exception_handlers={HTTPException: _refused, RequestValidationError: _refused},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.add_middleware(Guard, service=service)
+    for router in ROUTERS:
+        app.include_router(router)
+    without_schemas = app.openapi
+    app.openapi = lambda: with_schemas(without_schemas())  # type: ignore[method-assign]
+    return app
+
+
+async def _refused(request: Request, error: Exception) -> Response:
+    return error_reply(error)

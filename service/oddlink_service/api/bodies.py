@@ -1,0 +1,81 @@
+"""A request's body, read within the limits on its size."""
+
+import asyncio
+import gzip
+import io
+import zlib
+from typing import TypeVar
+
+import msgspec
+from fastapi import Request
+
+from oddlink.errors import InputError
+from oddlink_service.api.errors import TooLargeError, UnsupportedError
+from oddlink_service.api.guard import hold_bytes
+from oddlink_service.api.service import service_of
+
+T = TypeVar("T")
+
+BODY_IDLE_SECONDS = 30
+"""A sender that stops in mid-body for this long gives up its place."""
+
+_SMALL_JSON_BYTES = 1_000_000
+
+
+async def read_body(request: Request, limit: int | None = None) -> bytes:
+    """The body, gunzipped if its header says so. It counts against the service's buffer until the reply is sent."""
+    settings = service_of(request).settings
+    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    if encoding not in ("identity", "", "gzip", "x-gzip"):
+        raise UnsupportedError(f"Content-Encoding {encoding[:40]!r} is not read: send gzip, or no encoding")
+    body = await _received(request, limit or settings.max_body_bytes)
+    if encoding.endswith("gzip"):
+        async with service_of(request).inflating:
+            body = await asyncio.to_thread(_gunzip, body, limit or settings.max_inflated_bytes)
+        hold_bytes(request, len(body))
+    return body
+
+
+async def read_json(request: Request, shape: type[T]) -> T:
+    """A small body as a msgspec type."""
+    try:
+        return msgspec.json.decode(await read_body(request, _SMALL_JSON_BYTES), type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"the body cannot be used: {error}") from error
+
+
+def check_rows(request: Request, rows: int) -> None:
+    limit = service_of(request).settings.max_rows
+    if rows > limit:
+        raise TooLargeError(f"the request holds {rows:,} rows, and the limit is {limit:,}: send smaller batches")
+
+
+async def _received(request: Request, limit: int) -> bytes:
+    too_large = f"the body is larger than the limit of {limit:,} bytes"
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLargeError(too_large)
+    chunks, size = [], 0
+    loop = asyncio.get_running_loop()
+    try:
+        async with asyncio.timeout(BODY_IDLE_SECONDS) as idle:
+            async for chunk in request.stream():
+                if chunk:
+                    size += len(chunk)
+                    if size > limit:
+                        raise TooLargeError(too_large)
+                    hold_bytes(request, len(chunk))
+                    chunks.append(chunk)
+                    idle.reschedule(loop.time() + BODY_IDLE_SECONDS)
+    except TimeoutError:
+        raise InputError(f"no more of the body came for {BODY_IDLE_SECONDS} s") from None
+    return b"".join(chunks)
+
+
+def _gunzip(body: bytes, limit: int) -> bytes:
+    try:
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the body is not valid gzip: {error}") from error
+    if len(inflated) > limit:
+        raise TooLargeError(f"decompressed, the body is larger than the limit of {limit:,} bytes")
+    return inflated

@@ -1,0 +1,129 @@
+"""The life of a serving process: listen, load, serve, drain."""
+
+import asyncio
+import functools
+import gc
+import logging
+import signal
+import socket
+import ssl
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import uvicorn
+from oddlink.scorer import GraphScorer
+
+from oddlink.errors import InputError
+from oddlink.settings import Limits
+from oddlink.training.bundle import Bundle
+from oddlink_service.api.app import BACKGROUND, create_app
+from oddlink_service.api.guard import is_loopback
+from oddlink_service.api.service import Service
+from oddlink_service.logs import start_logging
+from oddlink_service.names import DEFAULT_GRAPH, GRAPH_NAME
+from oddlink_service.replica.replicas import Replicas
+from oddlink_service.settings import Settings
+from oddlink_service.store.catalog import open_store
+from oddlink_service.tokens import Tokens
+
+_log = logging.getLogger(__name__)
+
+DEFAULT_DATA_DIR = Path("oddlink-data")
+KEEP_ALIVE_SECONDS = 120
+"""Longer than shippers keep an idle connection (30 to 90 s), so that none posts into one that is closing."""
+DRAIN_SECONDS = 20
+
+
+def run(settings: Settings) -> None:
+    tokens = Tokens(settings)
+    start_logging(settings.log_level, [*settings.secrets(), *tokens.texts])
+    bundles = _bundles(settings.model)
+    service = Service(settings, tokens, _replicas(settings))
+    config = uvicorn.Config(
+        create_app(service),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws_max_size=settings.max_body_bytes,
+        ws_per_message_deflate=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+    _check_tls(settings)
+    with _listener(settings, tokens) as listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+        runner.run(_serve(service, bundles, uvicorn.Server(config), listener))
+
+
+async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.Server, listener: socket.socket) -> None:
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        # uvicorn raises the signal again once it has drained, which would end the process before the last checkpoint.
+        signal.signal(stop, lambda *_: None)
+    host, port = listener.getsockname()[:2]
+    url = f"{'https' if service.settings.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+    serving = asyncio.create_task(server.serve([listener]))
+    async with AsyncExitStack() as stack:
+        await service.replicas.start(bundles)
+        stack.push_async_callback(service.replicas.stop)
+        bundles.clear()
+        for task in BACKGROUND:
+            await stack.enter_async_context(task(service))
+        # What start-up made lives for ever. Frozen, it is not walked in the middle of a request.
+        gc.collect()
+        gc.freeze()
+        service.started.set()
+        about = {"url": url, "store": service.replicas.store.description, "graphs": ",".join(service.replicas.loaded)}
+        _log.info("ready", extra=about)
+        await serving
+    _log.info("stopped")
+
+
+def _bundles(models: tuple[str, ...]) -> dict[str, Bundle]:
+    bundles = {}
+    for model in models:
+        name, named, folder = model.partition("=")
+        if not (named and GRAPH_NAME.fullmatch(name)) or Path(model).is_dir():
+            name, folder = DEFAULT_GRAPH, model
+        if name in bundles:
+            raise InputError(f"two bundles are given for the graph {name}: name each, as --model NAME=BUNDLE")
+        bundles[name] = Bundle.load(Path(folder).expanduser())
+    return bundles
+
+
+def _replicas(settings: Settings) -> Replicas:
+    if settings.redis_url and settings.data_dir:
+        raise InputError("give --redis-url or --data-dir, not both")
+    store = open_store(settings.redis_url, settings.data_dir or DEFAULT_DATA_DIR, wait_for_replicas=settings.redis_wait)
+    given = {"nodes": settings.max_nodes, "pairs": settings.max_pairs, "ids": settings.max_ids}
+    limits = Limits(**{name: limit for name, limit in given.items() if limit is not None})
+    return Replicas(
+        store,
+        make_cold=functools.partial(GraphScorer.cold, limits=limits),
+        max_graphs=settings.max_graphs,
+        max_queued_rows=settings.max_queued_rows,
+        checkpoint_seconds=settings.checkpoint_seconds,
+        only=settings.only_graph,
+    )
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key)
+        except OSError as error:
+            raise InputError(f"--tls-cert and --tls-key are not a PEM certificate and its key: {error}") from error
+    elif settings.tls_key:
+        raise InputError("--tls-key needs --tls-cert")
+
+
+def _listener(settings: Settings, tokens: Tokens) -> socket.socket:
+    if not (tokens or is_loopback(settings.host)):
+        raise InputError(f"refusing to listen on {settings.host!r} without a token: give --token, or stay on loopback")
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {settings.host} port {settings.port}: {error}") from error

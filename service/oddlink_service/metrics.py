@@ -1,0 +1,110 @@
+"""Prometheus metrics. A label holds a graph's name or a word from a fixed set: never the name of a node."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+
+LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+SCORE_BUCKETS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 15])
+KINDS = ("t", "c", "t-c", "s-c", "t-s-c", "burst")
+"""These counters exist from a graph's first row, since `increase` cannot see a series rise from nothing."""
+
+
+class Scored(Protocol):
+    """The outcome of one pass of a scorer, for edges or for series."""
+
+    @property
+    def score(self) -> NDArray[np.float64]: ...
+    @property
+    def alert(self) -> NDArray[np.bool_]: ...
+    @property
+    def duplicate(self) -> NDArray[np.bool_]: ...
+    @property
+    def alerts(self) -> Sequence[Any]: ...
+
+
+class Traffic:
+    """What this process has taken in for one graph."""
+
+    def __init__(self) -> None:
+        self.duplicates = 0
+        self.rejects: Tally[str] = Tally()
+        self.alerts = Tally(dict.fromkeys(KINDS, 0))
+        self.scores = np.zeros(len(SCORE_BUCKETS) + 1, np.int64)
+        """Rows in each bucket, the last being all that lie above."""
+        self.score_sum = 0.0
+        self.last_arrival = time.time()
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.traffic: dict[str, Traffic] = {}
+        self._requests = Counter(
+            "oddlink_requests", "Requests by route and status.", ["route", "status"], registry=self.registry
+        )
+        self._latency = Histogram(
+            "oddlink_request_seconds",
+            "From a request's arrival to its reply.",
+            ["route"],
+            buckets=LATENCY_BUCKETS,
+            registry=self.registry,
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)  # type: ignore[arg-type, unused-ignore]
+
+    def of(self, graph: str) -> Traffic:
+        if graph not in self.traffic:
+            self.traffic[graph] = Traffic()
+        return self.traffic[graph]
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._latency.labels(route).observe(seconds)
+
+    def count_rejects(self, graph: str, causes: Mapping[str, int]) -> None:
+        self.of(graph).rejects.update(causes)
+
+    def count_scores(self, graph: str, scored: Scored, start: int, stop: int) -> None:
+        """Count one request's rows of a pass that it may have shared with others."""
+        traffic = self.of(graph)
+        traffic.last_arrival = time.time()
+        scores = scored.score[start:stop]
+        if duplicates := int(np.count_nonzero(scored.duplicate[start:stop])):
+            traffic.duplicates += duplicates
+            scores = scores[~scored.duplicate[start:stop]]
+        traffic.scores += np.bincount(SCORE_BUCKETS.searchsorted(scores), minlength=len(traffic.scores))
+        traffic.score_sum += float(scores.sum())
+        if scored.alerts:
+            first, last = np.count_nonzero(scored.alert[:start]), np.count_nonzero(scored.alert[:stop])
+            traffic.alerts.update(getattr(alert, "kind", "series") for alert in scored.alerts[first:last])
+
+    def collect(self) -> Iterator[Metric]:
+        edges = CounterMetricFamily("oddlink_edges", "Edges, events and points accepted.", labels=["graph"])
+        duplicates = CounterMetricFamily("oddlink_duplicates", "Rows that had been seen before.", labels=["graph"])
+        rejects = CounterMetricFamily("oddlink_rejects", "Rows refused, by cause.", labels=["graph", "cause"])
+        alerts = CounterMetricFamily("oddlink_alerts", "Alerts, by kind.", labels=["graph", "kind"])
+        scores = HistogramMetricFamily("oddlink_score", "Scores of accepted rows.", labels=["graph"])
+        arrival = GaugeMetricFamily(
+            "oddlink_last_edge_timestamp_seconds", "When a row last came, else when this began.", labels=["graph"]
+        )
+        for graph, traffic in self.traffic.items():
+            edges.add_metric([graph], int(traffic.scores.sum()))
+            duplicates.add_metric([graph], traffic.duplicates)
+            for cause, count in traffic.rejects.items():
+                rejects.add_metric([graph, cause], count)
+            for kind, count in traffic.alerts.items():
+                alerts.add_metric([graph, kind], count)
+            bounds = [*map(str, SCORE_BUCKETS.tolist()), "+Inf"]
+            scores.add_metric(
+                [graph], list(zip(bounds, traffic.scores.cumsum().tolist(), strict=True)), traffic.score_sum
+            )
+            arrival.add_metric([graph], traffic.last_arrival)
+        yield from (edges, duplicates, rejects, alerts, scores, arrival)

@@ -1,0 +1,17 @@
+"""Names of graphs and of sets of series. They go into paths, store keys and metric labels as they are."""
+
+import re
+
+from oddlink.errors import InputError
+
+DEFAULT_GRAPH = "default"
+GRAPH_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def check_graph_name(name: str) -> str:
+    if not GRAPH_NAME.fullmatch(name):
+        raise InputError(
+            f"{name[:80]!r} cannot name a graph: use up to 64 letters, digits, `_`, `.` and `-`, "
+            "starting with a letter or a digit"
+        )
+    return name
