@@ -5,6 +5,8 @@ Each field is an option of `oddlink serve` and an environment variable: `redis_u
 `--help` imports this module, so it imports nothing heavy.
 """
 
+# ruff: noqa: RUF009 (`option` gives a dataclass field)
+
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, TypeVar
