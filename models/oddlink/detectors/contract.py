@@ -42,7 +42,7 @@ class TrainingOptions:
 
 @dataclass(frozen=True)
 class History:
-    """The edges to fit on, in order. None is `withheld`, and no slot is given to two nodes or pairs."""
+    """The edges to fit on, in order. None failed or is `withheld`, and no slot is given to two nodes or pairs."""
 
     edges: Edges
     blank_state: Callable[[], State]

@@ -25,6 +25,7 @@ EDGE = np.dtype(
         ("v_id", "u8"),
         ("t", "f8"),  # on the graph's clock, which leaves out outages: use it for ages and gaps
         ("stamp", "f8"),  # as it was sent: use it for the hour of the day
+        ("resumed", "f8"),  # when the last outage ended, on the graph's clock
         ("u", "i4"),  # slots: rows of the tables `nodes` and `pairs`
         ("v", "i4"),
         ("pair", "i4"),
@@ -36,7 +37,7 @@ EDGE = np.dtype(
         ("clear_v", "?"),
         ("clear_pair", "?"),
         ("learn", "?"),  # false in a dry run and for a probe: read, and change nothing
-        ("withheld", "?"),  # by a verdict or the freeze switch: it must not become normal, so detectors do not learn it
+        ("withheld", "?"),  # a failure, or held back by a verdict or the freeze switch: detectors do not learn it
         ("verdict", "u1"),
         ("late", "?"),
         ("ahead", "?"),  # far ahead of the graph's clock; `t` is then the clock's own time

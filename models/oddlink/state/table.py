@@ -23,7 +23,8 @@ class Table:
         """The rows that are stored: those below this number."""
         self._columns: dict[str, Array] = {}
         self._layouts: dict[str, str] = {}
-        self._changed_at = np.zeros(0, np.int64)
+        self.changed_at = np.zeros(0, np.int64)
+        """For each row, the log position that last changed it. A kernel writes here instead of calling `touch`."""
 
     def __getitem__(self, column: str) -> Array:
         return self._columns[column]
@@ -33,18 +34,18 @@ class Table:
         record = np.dtype(dtype)
         layout = hashlib.sha256(f"{record.descr}{shape}".encode()).hexdigest()[:12]
         if column not in self._columns:
-            self._columns[column] = np.zeros((len(self._changed_at), *shape), record)
+            self._columns[column] = np.zeros((len(self.changed_at), *shape), record)
             self._layouts[column] = layout
         elif self._layouts[column] == layout:
-            self._columns[column] = self._columns[column].view(record).reshape(len(self._changed_at), *shape)
+            self._columns[column] = self._columns[column].view(record).reshape(len(self.changed_at), *shape)
         else:
             raise BundleError(f"the stored {self.name}.{column} records are not laid out as this oddlink expects")
 
     def reserve(self, rows: int) -> None:
         """Make room for this many rows. Room that is never written takes no memory."""
-        if rows > len(self._changed_at):
-            room = max(rows, 2 * len(self._changed_at))
-            self._changed_at = self._grown(self._changed_at, room)
+        if rows > len(self.changed_at):
+            room = max(rows, 2 * len(self.changed_at))
+            self.changed_at = self._grown(self.changed_at, room)
             for column, cells in self._columns.items():
                 self._columns[column] = self._grown(cells, room)
 
@@ -55,20 +56,27 @@ class Table:
 
     def touch(self, rows: Array | slice | int, position: int) -> None:
         """Note that the log entry at `position` changed these rows."""
-        self._changed_at[rows] = position
+        self.changed_at[rows] = position
+
+    def clear(self, rows: Array | int, position: int) -> None:
+        """Zero some rows in every column."""
+        for cells in self._columns.values():
+            _as_bytes(cells)[rows] = 0
+        self.touch(rows, position)
 
     @property
     def nbytes(self) -> int:
         return sum(cells[: self.used].nbytes for cells in self._columns.values())
 
     def segments(self, since: int | None, size: int) -> Iterator[TableSegment]:
-        rows = np.arange(self.used) if since is None else np.flatnonzero(self._changed_at[: self.used] > since)
+        rows = np.arange(self.used) if since is None else np.flatnonzero(self.changed_at[: self.used] > since)
         step = max(1, size * self.used // max(1, self.nbytes))
         for start in range(0, len(rows), step):
             chosen = rows[start : start + step]
             columns = {
                 column: Cells(self._layouts[column], _as_bytes(cells).take(chosen, axis=0).tobytes())
                 for column, cells in sorted(self._columns.items())
+                if cells.size
             }
             yield TableSegment(self.name, self.used, chosen.astype("<u4").tobytes(), columns)
 
@@ -78,7 +86,7 @@ class Table:
         for column, cells in segment.columns.items():
             data = np.frombuffer(cells.data, np.uint8).reshape(len(rows), -1)
             if self._layouts.get(column) != cells.layout:
-                self._columns[column] = np.zeros((len(self._changed_at), data.shape[1]), np.uint8)
+                self._columns[column] = np.zeros((len(self.changed_at), data.shape[1]), np.uint8)
                 self._layouts[column] = cells.layout
             _as_bytes(self._columns[column])[rows] = data
 
@@ -91,4 +99,4 @@ class Table:
 
 def _as_bytes(cells: Array) -> Array:
     """A view of (rows, bytes): NumPy copies structured arrays field by field, many times slower."""
-    return cells.reshape(len(cells), -1).view(np.uint8)
+    return cells.reshape(len(cells), cells[:1].size).view(np.uint8)

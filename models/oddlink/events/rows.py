@@ -1,0 +1,72 @@
+"""Work on the rows of batches: joining batches, keys for retries, and reading rows back as they were sent."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oddlink.events.batch import Batch, EdgeBatch, LogonBatch, pack_numbers, unpack_numbers, unpack_texts
+
+_Batch = TypeVar("_Batch", EdgeBatch, LogonBatch)
+_NO_TEXT, _NO_NUMBER, _NO_KEY = b"\0", pack_numbers([None]), bytes(8)
+_ODD_STEP = np.uint64(0x9E3779B97F4A7C15)
+_OPTIONAL = {"ids": _NO_TEXT, "retry_keys": _NO_KEY, "arrived": _NO_NUMBER}
+
+
+def retry_keys(key: bytes, rows: int) -> bytes:
+    """A key for each row of a request, from its idempotency key or its bytes."""
+    seed = np.frombuffer(hashlib.sha256(key).digest(), "<u8", 1)
+    return np.maximum(seed + np.arange(rows, dtype=np.uint64) * _ODD_STEP, 1).astype("<u8").tobytes()
+
+
+def concatenate(batches: Sequence[_Batch]) -> _Batch:
+    """One batch of many. Where a batch lacks a column, its rows have no value there."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+
+    def joined(columns: list[bytes | None], no_value: bytes) -> bytes:
+        if None not in columns:
+            return b"".join(columns)  # type: ignore[arg-type]
+        return b"".join(column or no_value * len(batch) for column, batch in zip(columns, batches, strict=True))
+
+    fields: dict[str, Any] = {}
+    for field in first.__struct_fields__:
+        columns = [getattr(batch, field) for batch in batches]
+        if field in ("numeric", "categorical"):
+            no_value = _NO_NUMBER if field == "numeric" else _NO_TEXT
+            names = sorted(set().union(*columns))
+            fields[field] = {name: joined([column.get(name) for column in columns], no_value) for name in names}
+        elif any(columns):
+            fields[field] = joined(columns, _OPTIONAL.get(field, b""))
+    return type(first)(**fields) if "t" in fields else first
+
+
+def as_sent(batch: Batch, rows: list[int]) -> list[dict[str, Any]]:
+    """Some rows as edges or normalised events."""
+
+    def texts(column: bytes) -> list[str | None]:
+        values = column.split(b"\0") if len(rows) * 8 < len(batch) else None
+        if values is None:
+            decoded = unpack_texts(column)
+            return [decoded[row] or None for row in rows]
+        return [values[row].decode() or None for row in rows]
+
+    def numbers(column: bytes) -> list[float | None]:
+        return [None if math.isnan(value) else value for value in unpack_numbers(column)[rows].tolist()]
+
+    columns: list[tuple[str, Sequence[Any]]] = [(name, numbers(column)) for name, column in batch.numeric.items()]
+    columns += [(name, texts(column)) for name, column in batch.categorical.items()]
+    columns.sort(key=lambda column: column[0])
+    messages = [{name: values[i] for name, values in columns if values[i] is not None} for i in range(len(rows))]
+    ids = texts(batch.ids) if batch.ids else [None] * len(rows)
+    if isinstance(batch, EdgeBatch):
+        edges = zip(texts(batch.u), texts(batch.v), numbers(batch.t), messages, ids, strict=True)
+        return [{"u": u, "v": v, "t": t, "m": m, "id": own_id} for u, v, t, m, own_id in edges]
+    outcomes = ["failure" if batch.failed[row] else "success" for row in rows]
+    ends = texts(batch.user), texts(batch.source), texts(batch.destination)
+    fields = ("time", "user", "source", "destination", "outcome", "id")
+    events = zip(numbers(batch.t), *ends, outcomes, ids, strict=True)
+    return [message | dict(zip(fields, event, strict=True)) for message, event in zip(messages, events, strict=True)]

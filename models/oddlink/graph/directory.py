@@ -1,0 +1,228 @@
+"""Which nodes and pairs a graph knows, in which slots; and from a batch's rows, the edges that the passes read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlink.compiled import Array, Record, kernel
+from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, unpack_numbers
+from oddlink.graph.clock import CLOCK, advance_clock, read_clock
+from oddlink.graph.edges import (
+    BENIGN,
+    BLANK,
+    EDGE,
+    MALICIOUS,
+    PLAIN,
+    SOURCE_TO_DESTINATION,
+    USER_TO_DESTINATION,
+    USER_TO_SOURCE,
+)
+from oddlink.graph.hashing import NO_HASH, Hashed, hash_text, hash_texts, pair_key
+from oddlink.graph.index import find, with_room
+from oddlink.graph.slots import CENSUS, NODE_ENTRY, PAIR_ENTRY, admit, release
+from oddlink.settings import Limits
+from oddlink.state.state import State
+
+NAME_BYTES = 256
+_NODES, _PAIRS = 0, 1
+_GRAPH = np.dtype([("rows", "i8"), ("frozen", "?")], align=True)
+
+# The edges of a row, as (the end that is u, the end that is v, relation). A logon's ends are user, source, destination.
+_PLAIN_SHAPE = np.array([(0, 1, PLAIN)])
+LOGON_SHAPE = np.array([(0, 2, USER_TO_DESTINATION), (1, 2, SOURCE_TO_DESTINATION), (0, 1, USER_TO_SOURCE)])
+
+
+class Rows(NamedTuple):
+    """A batch as kernels read it."""
+
+    names: Hashed  # one end after the other, each for all rows
+    stamps: Array
+    failed: Array
+    shape: Array
+
+
+def rows_of(batch: Batch) -> Rows:
+    count, stamps = len(batch), unpack_numbers(batch.t)
+    if isinstance(batch, EdgeBatch):
+        return Rows(hash_texts(batch.u + batch.v, 2 * count), stamps, np.frombuffer(bytes(count), bool), _PLAIN_SHAPE)
+    names = _prefixed(USER_PREFIX, batch.user) + _prefixed(HOST_PREFIX, batch.source + batch.destination)
+    return Rows(hash_texts(names, 3 * count, len(USER_PREFIX)), stamps, np.frombuffer(batch.failed, bool), LOGON_SHAPE)
+
+
+def _prefixed(prefix: str, texts: bytes) -> bytes:
+    return (prefix.encode() + texts.replace(b"\0", b"\0" + prefix.encode()))[: -len(prefix)]
+
+
+class _Book(NamedTuple):
+    node_index: Array
+    nodes: Array
+    names: Array
+    pair_index: Array
+    pairs: Array
+    census: Array
+    clock: Array
+    graph: Array
+
+
+class Directory:
+    def __init__(self, state: State, limits: Limits) -> None:
+        self._state = state
+        self.nodes, self.pairs = state.table("nodes"), state.table("pairs")
+        self.nodes.use(1)
+        self.pairs.use(1)
+        self.nodes.declare("entry", NODE_ENTRY)
+        self.nodes.declare("name", np.uint8, NAME_BYTES)
+        self.pairs.declare("entry", PAIR_ENTRY)
+        self.census = state.small("census", CENSUS, 2)
+        self.census["cap"] = np.maximum((limits.nodes, limits.pairs), self.census["highest"])
+        self.graph = state.small("graph", _GRAPH, 1)
+        self._clock = state.small("clock", CLOCK, 1)
+        self._node_index = with_room(None, self.nodes["entry"], self.nodes.used, self.nodes.used)
+        self._pair_index = with_room(None, self.pairs["entry"], self.pairs.used, self.pairs.used)
+        self._caps = self.census["cap"].tolist()
+
+    def place(self, rows: Rows, order: Array, learn: bool, hide_ties: bool) -> Array:
+        """The EDGE records of the rows in `order`. With `learn`, nodes and pairs are admitted and the clock moves."""
+        most = len(order) * len(rows.shape)
+        if learn:
+            self._reserve(3 * len(order), most)
+        edges = np.zeros(most, EDGE)
+        edges = edges[: _place(self._book(), rows, order, learn, hide_ties, edges)]
+        if learn:
+            self.nodes.use(int(self.census[_NODES]["highest"]) + 1)
+            self.pairs.use(int(self.census[_PAIRS]["highest"]) + 1)
+            _touch(edges, self.nodes.changed_at, self.pairs.changed_at, self._state.position)
+        return edges
+
+    def look_up(self, edges: Array) -> None:
+        """Fill in the ids and pairs of EDGE records that have `u`, `v` and `relation`."""
+        _look_up(self._book(), edges)
+
+    def slot_of(self, name: str) -> int:
+        return find(self._node_index, self.nodes["entry"], hash_text(name))
+
+    def name_of(self, slot: int) -> str:
+        name: str = self.nodes["name"][slot].tobytes().rstrip(b"\0").decode()
+        return name
+
+    def pairs_of(self, slot: int) -> Array:
+        """The slots of the pairs that a node is an end of."""
+        pairs = self.pairs["entry"][: self.pairs.used]
+        found = np.flatnonzero((pairs["u"] == slot) | (pairs["v"] == slot))
+        edges = np.zeros(len(found), EDGE)
+        for field in ("u", "v", "relation"):
+            edges[field] = pairs[field][found]
+        self.look_up(edges)
+        return found[edges["pair"] == found]  # the others' ends were evicted, and their slots given away
+
+    def judge(self, u: str, v: str, relation: int, verdict: int) -> None:
+        """Record a verdict on a pair, if it is still remembered. A pair with a verdict is not on probation."""
+        key = np.uint64(pair_key(hash_text(u), hash_text(v), relation))
+        if slot := find(self._pair_index, self.pairs["entry"], key):
+            entry = self.pairs["entry"][slot]
+            self.census[_PAIRS]["established"] += not entry["established"]
+            entry["verdict"], entry["established"] = verdict, True
+            self.pairs.touch(slot, self._state.position)
+
+    def erase(self, slot: int) -> None:
+        """Free a node and its pairs, and zero all that any pass keeps in their rows."""
+        pairs = self.pairs_of(slot)
+        for pair in pairs.tolist():
+            release(self._pair_index, self.pairs["entry"], self.census[_PAIRS], pair)
+        release(self._node_index, self.nodes["entry"], self.census[_NODES], slot)
+        self.pairs.clear(pairs, self._state.position)
+        self.nodes.clear(slot, self._state.position)
+
+    def _reserve(self, nodes: int, pairs: int) -> None:
+        nodes, pairs = min(self.nodes.used + nodes, self._caps[0] + 1), min(self.pairs.used + pairs, self._caps[1] + 1)
+        self.nodes.reserve(nodes)
+        self.pairs.reserve(pairs)
+        self._node_index = with_room(self._node_index, self.nodes["entry"], self.nodes.used, nodes)
+        self._pair_index = with_room(self._pair_index, self.pairs["entry"], self.pairs.used, pairs)
+
+    def _book(self) -> _Book:
+        nodes, pairs = self.nodes["entry"], self.pairs["entry"]
+        names = self.nodes["name"]
+        return _Book(self._node_index, nodes, names, self._pair_index, pairs, self.census, self._clock, self.graph)
+
+
+@kernel
+def _place(book: _Book, rows: Rows, order: Array, learn: bool, hide_ties: bool, edges: Array) -> int:
+    placed, count = 0, len(rows.stamps)
+    for step in range(len(order)):
+        row = order[step]
+        stamp = rows.stamps[row]
+        if learn:
+            advance_clock(book.clock[0], stamp)
+            book.graph[0].rows += 1
+        t, late, ahead = read_clock(book.clock[0], stamp)
+        turn = book.graph[0].rows & 0xFFFFFFFF
+        first = placed
+        for part in range(len(rows.shape)):
+            u_text, v_text = rows.shape[part, 0] * count + row, rows.shape[part, 1] * count + row
+            if rows.names.hashes[u_text] == NO_HASH or rows.names.hashes[v_text] == NO_HASH:
+                continue
+            edge = edges[placed]
+            placed += 1
+            edge.u_id, edge.v_id = rows.names.hashes[u_text], rows.names.hashes[v_text]
+            edge.t, edge.stamp, edge.resumed, edge.late, edge.ahead = t, stamp, book.clock[0].resumed, late, ahead
+            edge.row, edge.relation, edge.failed, edge.learn = row, rows.shape[part, 2], rows.failed[row], learn
+            edge.u, edge.clear_u = _place_node(book, rows.names, u_text, edge, turn)
+            edge.v, edge.clear_v = _place_node(book, rows.names, v_text, edge, turn)
+            _place_pair(book, edge, turn)
+        if placed > first:
+            tied = hide_ties and step + 1 < len(order) and rows.stamps[order[step + 1]] == stamp
+            edges[placed - 1].ends_group = not tied
+    if placed:
+        edges[placed - 1].ends_group = True
+    return placed
+
+
+@kernel
+def _place_node(book: _Book, names: Hashed, text: int, edge: Record, turn: int) -> tuple[int, bool]:
+    key = names.hashes[text]
+    slot = find(book.node_index, book.nodes, key)
+    if not edge.learn or (slot != BLANK and book.nodes[slot].turn == turn):  # a row counts once for each of its nodes
+        return slot, False
+    slot, fresh = admit(book.node_index, book.nodes, book.census[_NODES], key, edge.stamp, turn, edge.failed)
+    if fresh:
+        start = names.starts[text]
+        length = names.starts[text + 1] - 1 - start
+        for offset in range(NAME_BYTES):
+            book.names[slot, offset] = names.text[start + offset] if offset < length else 0
+    return slot, fresh
+
+
+@kernel
+def _place_pair(book: _Book, edge: Record, turn: int) -> None:
+    key = pair_key(edge.u_id, edge.v_id, edge.relation)
+    if edge.learn:
+        census = book.census[_PAIRS]
+        edge.pair, edge.clear_pair = admit(book.pair_index, book.pairs, census, key, edge.stamp, turn, edge.failed)
+        entry = book.pairs[edge.pair]
+        entry.u, entry.v, entry.relation = edge.u, edge.v, edge.relation
+        known = entry.known and not edge.clear_pair
+        edge.verdict = entry.verdict
+        frozen_out = book.graph[0].frozen and not known and edge.verdict != BENIGN
+        edge.withheld = edge.failed or edge.verdict == MALICIOUS or frozen_out
+        entry.known = known or not edge.withheld
+    else:
+        edge.pair = find(book.pair_index, book.pairs, key)
+        edge.verdict = book.pairs[edge.pair].verdict
+    edge.reverse = find(book.pair_index, book.pairs, pair_key(edge.v_id, edge.u_id, edge.relation))
+
+
+@kernel
+def _look_up(book: _Book, edges: Array) -> None:
+    for index in range(len(edges)):
+        edge = edges[index]
+        edge.u_id, edge.v_id = book.nodes[edge.u].key, book.nodes[edge.v].key
+        edge.pair = find(book.pair_index, book.pairs, pair_key(edge.u_id, edge.v_id, edge.relation))
+        edge.reverse = find(book.pair_index, book.pairs, pair_key(edge.v_id, edge.u_id, edge.relation))
+
+
+@kernel
+def _touch(edges: Array, nodes_changed_at: Array, pairs_changed_at: Array, position: int) -> None:
+    for index in range(len(edges)):
+        edge = edges[index]
+        nodes_changed_at[edge.u] = nodes_changed_at[edge.v] = pairs_changed_at[edge.pair] = position
