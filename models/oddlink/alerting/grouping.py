@@ -1,0 +1,168 @@
+"""Which incident an alert belongs to.
+
+An alert leaves links on its case, such as "this host was reached", and a later alert joins the cases whose links it
+meets. Each link ages on its own, so a busy incident does not keep its old nodes alive. A link belongs to one case at a
+time, which lets the index be rebuilt from the cases alone.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from oddlink.alerting.case import Case, Step
+from oddlink.alerting.result import Alert
+
+QUIET_SECONDS = 12 * 3600.0
+"""The longest pause within a campaign. It is under a day, so that a nightly job does not become one long incident."""
+NEAR_SECONDS = 3600.0
+"""For links that are often chance, such as a shared target."""
+LATE_SECONDS = 2 * 86_400.0
+"""A repeat may be stamped this long before its link: one of the hosts that logged them has a wrong clock."""
+MAX_SPAN_SECONDS = 7 * 86_400.0
+CROWD = 8
+CROWD_SECONDS = 600.0
+"""`CROWD` sources that alert on one hub within this time are a flood."""
+QUIET_ROWS = 60
+"""For series, whose rows may be a second or a day apart: alerts this near that share a series are one incident."""
+ADJACENT_ROWS = 5
+"""And so are any this near, since the series most at fault changes from row to row."""
+_MAX_LINKS = 128
+"""Of one kind on one case. The one that was met longest ago makes room."""
+_SERIES_NEIGHBORS = 3
+
+
+class Grouping:
+    """The links of all cases, by kind and name."""
+
+    def __init__(self, cases: Mapping[int, Case], changed: Callable[[Case], None]) -> None:
+        """`changed` is told of a case that lost a link to another."""
+        self._cases = cases
+        self._changed = changed
+        self._owners: dict[tuple[str, str], int] = {
+            (kind, name): case.id for case in cases.values() for kind, names in case.links.items() for name in names
+        }
+
+    def cases_of(self, alert: Alert) -> list[Case]:
+        """The cases that an alert joins. Where there are several, it shows them to be one."""
+        if alert.kind == "series":
+            return self._series_cases(alert)
+        found = {case.id: case for case in self._firm_cases(alert) if case}
+        if found:
+            return list(found.values())
+        loose = next((case for case in self._loose_cases(alert) if case), None)
+        return [loose] if loose else self._crowd_at(alert)
+
+    def link(self, case: Case, alert: Alert, step: Step) -> None:
+        """Leave an alert's links on the case that has just counted it."""
+        if case.series:
+            self._put(case, "row", "", step)
+            for name in _series_of(alert):
+                self._put(case, "series", name, step)
+            return
+        if len(case.sources) >= CROWD and 2 * case.targets.get(alert.target, 0) > case.count:
+            # What one of a flood's many sources does elsewhere deserves an incident of its own.
+            self._put(case, "flood", alert.target, step)
+            return
+        way_in = case.links.get("reached", {}).get(alert.source)
+        if way_in is not None and case.sources.get(alert.source) == 1:
+            case.add_step(way_in)
+        self._put(case, "source", alert.source, step)
+        if alert.source in alert.hubs:
+            self._put(case, "pair", _pair_of(alert), step)
+        if alert.account is not None and alert.account not in alert.hubs:
+            self._put(case, "refused" if alert.failed else "account", alert.account, step)
+        if alert.target not in alert.hubs:
+            self._put(case, "tried" if alert.failed else "reached", alert.target, step)
+        elif case.count == 1:
+            case.crowd = [other.id for other in self._opened_at(alert)]
+            self._put(case, "opened", alert.target, step)
+
+    def hand_over(self, case: Case, heir: Case) -> None:
+        for kind, names in case.links.items():
+            for name, step in list(names.items()):
+                self._put(heir, kind, name, step)
+
+    def release(self, case: Case) -> None:
+        """Let no more alerts join a case."""
+        for kind, names in case.links.items():
+            for name in names:
+                del self._owners[kind, name]
+        case.links = {}
+
+    def _firm_cases(self, alert: Alert) -> Iterator[Case | None]:
+        """Through the same actor, or the next hop of a path. These links merge cases."""
+        if alert.source in alert.hubs:
+            yield self._owner("pair", _pair_of(alert), alert, LATE_SECONDS, QUIET_SECONDS)
+            yield self._owner("source", alert.source, alert, NEAR_SECONDS, NEAR_SECONDS)
+        else:
+            yield self._owner("source", alert.source, alert, LATE_SECONDS, QUIET_SECONDS)
+            yield self._owner("reached", alert.source, alert, NEAR_SECONDS, QUIET_SECONDS)
+        if alert.account is not None and alert.account not in alert.hubs:
+            yield self._owner("account", alert.account, alert, QUIET_SECONDS, QUIET_SECONDS)
+        if alert.target not in alert.hubs and not alert.failed:
+            # The earlier hop of a path may arrive after the later one.
+            yield self._owner("source", alert.target, alert, QUIET_SECONDS, 0.0)
+
+    def _loose_cases(self, alert: Alert) -> Iterator[Case | None]:
+        """Through any other shared node. The first of these takes an alert that has no firm link."""
+        if alert.account is not None and alert.account not in alert.hubs:
+            yield self._owner("refused", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
+        yield self._owner("flood", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
+        if alert.target not in alert.hubs:
+            for kind in ("reached", "tried", "source"):
+                yield self._owner(kind, alert.target, alert, NEAR_SECONDS, NEAR_SECONDS)
+
+    def _crowd_at(self, alert: Alert) -> list[Case]:
+        crowd = self._opened_at(alert) if alert.target in alert.hubs else []
+        return crowd if len(crowd) + 1 >= CROWD else []
+
+    def _opened_at(self, alert: Alert) -> list[Case]:
+        """The recent cases that are about this alert's target and nothing else."""
+        latest = self._owner("opened", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
+        if latest is None:
+            return []
+        cases = (self._cases.get(number) for number in (*latest.crowd, latest.id))
+        return [
+            case
+            for case in cases
+            if case and case.links and len(case.targets) == 1 and abs(alert.t - case.first) <= CROWD_SECONDS
+        ]
+
+    def _series_cases(self, alert: Alert) -> list[Case]:
+        found = {}
+        for kind, name in [("row", ""), *(("series", name) for name in _series_of(alert))]:
+            if (number := self._owners.get((kind, name))) is not None:
+                case = self._cases[number]
+                if alert.id - case.links[kind][name].alert <= (ADJACENT_ROWS if kind == "row" else QUIET_ROWS):
+                    found[number] = case
+        return list(found.values())
+
+    def _owner(self, kind: str, name: str, alert: Alert, before: float, after: float) -> Case | None:
+        """The case with this link, if the alert is at most so long before or after it."""
+        number = self._owners.get((kind, name))
+        if number is None:
+            return None
+        case = self._cases[number]
+        near = -before <= alert.t - case.links[kind][name].t <= after
+        return case if near and alert.t - case.first <= MAX_SPAN_SECONDS else None
+
+    def _put(self, case: Case, kind: str, name: str, step: Step) -> None:
+        number = self._owners.get((kind, name))
+        if number is not None:
+            earlier = self._cases[number].links[kind].pop(name)
+            if number != case.id:
+                self._changed(self._cases[number])
+            elif earlier.t > step.t and not case.series:
+                step = earlier
+        names = case.links.setdefault(kind, {})
+        names[name] = step
+        self._owners[kind, name] = case.id
+        if len(names) > _MAX_LINKS:
+            oldest = next(iter(names))
+            del names[oldest], self._owners[kind, oldest]
+
+
+def _pair_of(alert: Alert) -> str:
+    return f"{alert.source}\0{alert.target}"
+
+
+def _series_of(alert: Alert) -> list[str]:
+    return [alert.source, *(neighbor.node for neighbor in alert.neighbors[:_SERIES_NEIGHBORS])]

@@ -1,0 +1,190 @@
+"""What a case amounts to: its pattern, origin, path and one sentence. It is worked out when the case is read."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from oddlink.alerting.case import MAX_NAMES, Case, Step, commonest
+from oddlink.alerting.grouping import CROWD
+from oddlink.alerting.mutes import bare
+
+Pattern = Literal[
+    "lateral-movement", "spraying", "brute-force", "scan", "flood", "account-misuse", "burst", "unusual", "divergence"
+]
+
+_MANY = 5
+"""So many accounts refused are spraying, and so many targets are a scan. A person's slips touch fewer."""
+_GUESSES = 3
+"""Failures that alert: by then a good many more have gone before."""
+_LISTED = 3
+_FIRST_DATE = 1e8
+"""Smaller times count rows or seconds from the start of a data set."""
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_ODDITIES = {
+    "t": "at an unusual time",
+    "c": "with unusual attributes",
+    "t-c": "at an unusual time and with unusual attributes",
+    "s-c": "outside its usual circle",
+    "t-s-c": "outside its usual circle and at an unusual time",
+    "burst": "in an unusual burst",
+}
+
+
+class Story(NamedTuple):
+    pattern: Pattern
+    path: list[str]
+    """The origin comes first."""
+    summary: str
+
+
+def story_of(case: Case) -> Story:
+    if case.series:
+        return _divergence(case)
+    hops = _longest_path(case.steps)
+    path = [hops[0].source, *(hop.target for hop in hops)] if hops else []
+    if len(hops) < 2:
+        source = commonest(case.sources)
+        target = path[1] if path and path[0] == source else _target_of(case, source)
+        path = [source] if target is None else [source, target]
+    pattern, summary = _told(case, hops)
+    return Story(pattern, path, summary + ".")
+
+
+def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
+    """The first pattern that fits, the gravest first."""
+    source, target = bare(commonest(case.sources)), bare(commonest(case.targets))
+    sources, targets = _some(case.sources, "sources"), _some(case.targets, "hosts" if _logons(case) else "nodes")
+    span = _span(case)
+    flood = len(case.sources) >= CROWD and 2 * max(case.targets.values()) > case.count
+    if len(hops) >= 2 and not flood:
+        return "lateral-movement", _movement(case, hops)
+    if len(case.refused) >= _MANY and 2 * case.failures >= case.count:
+        failures = f"{_some(case.refused, 'accounts')} failed to log on{_to(case, targets)}"
+        return "spraying", f"Password spraying{_from(case, sources)}: {failures}{span}{_break_in(case)}"
+    if len(case.targets) >= _MANY and not flood:
+        verb = "tried" if 2 * case.failures >= case.count else "reached"
+        return "scan", f"Scan: {sources} {verb} {targets}{_as(case)}{span}"
+    if case.failures >= _GUESSES and case.refused and 2 * case.failures >= case.count:
+        failures = f"{case.failures:,} failed logons as {_some(case.refused, 'accounts')}{_to(case, targets)}"
+        return "brute-force", f"Brute force{_from(case, sources)}: {failures}{span}{_break_in(case)}"
+    if flood:
+        return "flood", f"Flood: {sources} raised {case.count:,} alerts on {target}{span}"
+    if case.kind == "burst" and not case.failures and 2 * case.new_pairs <= case.count:
+        return "burst", f"Burst: {sources} reached {targets}{_as(case)} far more often than usual{_alerts(case)}"
+    oddity = "for the first time" if 2 * case.new_pairs > case.count else _ODDITIES.get(case.kind, "unusually")
+    if case.accounts:
+        logon = f"{_some(case.accounts, 'accounts')} logged on{_to(case, targets)}{_from(case, sources)} {oddity}"
+        if len(case.accounts) == 1 and case.new_pairs >= 2 and len(case.targets) >= 2:
+            return "account-misuse", f"Possibly a stolen account: {logon}{_alerts(case)}"
+        return "unusual", f"Unusual logon: {logon}{_alerts(case)}"
+    if case.failures:
+        who = _some(case.refused, "accounts") if case.refused else "someone"
+        return (
+            "unusual",
+            f"Unusual failure: {who} failed to log on{_to(case, targets)}{_from(case, sources)}{_alerts(case)}",
+        )
+    whom = "itself" if len(case.targets) == len(case.sources) == 1 and source == target else targets
+    return "unusual", f"Unusual edge: {sources} reached {whom} {oddity}{_alerts(case)}"
+
+
+def _longest_path(steps: list[Step]) -> list[Step]:
+    """The longest chain of successes that goes forward in time and visits no node twice; of equals, the oddest."""
+    ending_at: dict[str, list[Step]] = {}
+    for step in sorted(steps, key=lambda step: (step.t, step.alert)):
+        if step.failed or step.source == step.target:
+            continue
+        before = ending_at.get(step.source, [])
+        chain = [step] if any(hop.source == step.target for hop in before) else [*before, step]
+        ending_at[step.target] = max(ending_at.get(step.target, []), chain, key=_weight)
+    return max(ending_at.values(), key=_weight, default=[])
+
+
+def _weight(chain: list[Step]) -> tuple[int, float]:
+    return len(chain), sum(hop.score for hop in chain)
+
+
+def _target_of(case: Case, source: str) -> str | None:
+    return next((step.target for step in case.steps if step.source == source != step.target), None)
+
+
+def _movement(case: Case, hops: list[Step]) -> str:
+    middle = [bare(hop.target) for hop in hops[:-1]]
+    through = _listed(middle) if len(middle) <= _LISTED else f"{middle[0]} and {len(middle) - 1} more"
+    sentence = f"Lateral movement from {bare(hops[0].source)} through {through} to {bare(hops[-1].target)}{_span(case)}"
+    named = [(hop.account, hop.source) for hop in hops if hop.account is not None]
+    if not named:
+        return sentence
+    first = named[0][0]
+    for account, host in named:
+        if account != first:
+            return f"{sentence}, changing account from {bare(first)} to {bare(account)} on {bare(host)}"
+    return f"{sentence}, as {bare(first)}"
+
+
+def _divergence(case: Case) -> Story:
+    name = commonest(case.sources)
+    totals = {node: total for node, (total, _) in case.neighbors.items() if node != name}
+    # One that is named in passing by a few alerts of many is not part of the story.
+    others = [
+        node for node in sorted(totals, key=lambda node: -totals[node]) if 4 * totals[node] >= max(totals.values())
+    ]
+    who = name if name.lower().startswith("series") else f"series {name}"
+    if len(others) == 1:
+        who += f" and its neighbor {others[0]}"
+    elif others:
+        who += f" and its {_NUMBERS[len(others)] if len(others) < len(_NUMBERS) else len(others)} neighbors"
+    when = (
+        f"{datetime.fromtimestamp(case.first, UTC):%H:%M} UTC"
+        if case.first >= _FIRST_DATE
+        else f"time {case.first:.10g}"
+    )
+    rows = f", for {case.count:,} rows" if case.count > 1 else ""
+    return Story("divergence", [name, *others[:_LISTED]], f"{who} diverged at {when}{rows}.")
+
+
+def _logons(case: Case) -> bool:
+    return bool(case.accounts or case.refused)
+
+
+def _some(tally: dict[str, int], plural: str) -> str:
+    if len(tally) <= 2:
+        return _listed([bare(name) for name in tally])
+    return f"{len(tally)} or more {plural}" if len(tally) >= MAX_NAMES else f"{len(tally)} {plural}"
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _are_accounts(case: Case, tally: dict[str, int]) -> bool:
+    """Where a log gives no source or no destination, the account stands in for it."""
+    name = commonest(tally)
+    return name in case.accounts or name in case.refused
+
+
+def _from(case: Case, sources: str) -> str:
+    return "" if _are_accounts(case, case.sources) else f" from {sources}"
+
+
+def _to(case: Case, targets: str) -> str:
+    return "" if _are_accounts(case, case.targets) else f" to {targets}"
+
+
+def _as(case: Case) -> str:
+    named = _logons(case) and not _are_accounts(case, case.sources)
+    return f" as {_some(case.accounts or case.refused, 'accounts')}" if named else ""
+
+
+def _break_in(case: Case) -> str:
+    return f", and {_some(case.accounts, 'accounts')} got in" if case.accounts else ""
+
+
+def _alerts(case: Case) -> str:
+    return f" ({case.count:,} alerts{_span(case)})" if case.count > 1 else ""
+
+
+def _span(case: Case) -> str:
+    seconds = case.last - case.first
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f" in {seconds / size:.0f} {unit}"
+    return f" in {max(seconds, 1):.0f} s"

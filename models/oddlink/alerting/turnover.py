@@ -1,0 +1,31 @@
+"""What makes room when the alerts or the incidents of a graph reach their limit."""
+
+from collections import OrderedDict
+
+
+class Turnover:
+    """Ids from oldest to newest, in two tiers.
+
+    The expendable ones go first while they fill more than a quarter of the limit. So a flood displaces only its like,
+    and its newest still stay long enough to be read.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._kept: OrderedDict[int, None] = OrderedDict()
+        self._expendable: OrderedDict[int, None] = OrderedDict()
+
+    def renew(self, number: int, expendable: bool) -> None:
+        """Make an id the newest of its tier."""
+        self.discard(number)
+        (self._expendable if expendable else self._kept)[number] = None
+
+    def discard(self, number: int) -> None:
+        self._kept.pop(number, None)
+        self._expendable.pop(number, None)
+
+    def excess(self) -> int | None:
+        """The id that must go, if there are too many."""
+        if len(self._kept) + len(self._expendable) <= self._limit:
+            return None
+        return next(iter(self._expendable if 4 * len(self._expendable) > self._limit + 3 else self._kept))
