@@ -1,0 +1,150 @@
+from oddlink.alerting.incidents import AlertQuery, IncidentQuery
+from oddlink.alerting.result import Neighbor
+from oddlink.commands import SetVerdict
+from tests.incidents.alerts import HOUR, Desk, alert
+
+
+def test_a_slow_campaign_with_hours_between_hops_is_one_incident_among_unrelated_alerts():
+    desk = Desk()
+    hops = []
+    for hop in range(5):
+        hops.append(desk.logon(f"u{hop}", f"h{hop}", f"h{hop + 1}", hop * 9 * HOUR))
+        desk.logon(f"other{hop}", f"a{hop}", f"b{hop}", hop * 9 * HOUR + 60)
+    assert len(set(hops)) == 1
+    assert desk.book.incidents().total == 6
+    incident = desk.book.incident(hops[0])
+    assert incident.origin == "host:h0"
+    assert incident.path == [f"host:h{n}" for n in range(6)]
+
+
+def test_a_hub_joins_nothing_as_target_as_stepping_stone_or_as_account():
+    desk = Desk()
+    desk.logon("ann", "ws1", "dc", 0, hubs=["host:dc"])
+    desk.logon("bob", "ws2", "dc", 1, hubs=["host:dc"])
+    desk.logon("cy", "dc", "db", 2, hubs=["host:dc"])
+    desk.logon("svc", "a", "b", 3, hubs=["user:svc"])
+    desk.logon("svc", "c", "d", 4, hubs=["user:svc"])
+    assert desk.book.incidents().total == 5
+
+
+def test_repeats_join_even_where_both_ends_are_hubs():
+    desk = Desk()
+    first = desk.edge("proxy", "dc", 0, hubs=["proxy", "dc"])
+    assert desk.edge("proxy", "mail", 600, hubs=["proxy", "mail"]) == first
+    assert desk.edge("proxy", "dc", 10 * HOUR, hubs=["proxy", "dc"]) == first
+
+
+def test_an_account_carries_a_path_across_a_jump_host():
+    desk = Desk()
+    desk.logon("ann", "ws1", "jump", 0, hubs=["host:jump"])
+    desk.logon("ann", "jump", "db", 2 * HOUR, hubs=["host:jump"])
+    assert desk.only().path == ["host:ws1", "host:jump", "host:db"]
+
+
+def test_a_failed_logon_gives_no_foothold():
+    desk = Desk()
+    assert desk.logon("ann", "a", "b", 0, failed=True) != desk.logon("bob", "b", "c", 60)
+
+
+def test_a_shared_target_joins_alerts_only_when_they_are_near():
+    desk = Desk()
+    first = desk.edge("a", "db", 0)
+    assert desk.edge("b", "db", 600) == first
+    assert desk.edge("c", "db", 3 * HOUR) != first
+
+
+def test_a_nightly_job_is_an_incident_a_night_and_the_earlier_ones_are_closed():
+    desk = Desk()
+    for night in range(3):
+        desk.edge("scanner", "db", night * 24 * HOUR)
+    assert [incident.state for incident in desk.book.incidents().items] == ["open", "closed", "closed"]
+
+
+def test_a_source_that_never_stops_gets_a_new_incident_each_week():
+    desk = Desk()
+    assert len({desk.edge("noisy", "db", hour * HOUR) for hour in range(20 * 24)}) == 3
+
+
+def test_a_busy_incident_does_not_keep_its_old_nodes_alive():
+    desk = Desk()
+    busy = desk.edge("noisy", "ws", 0)
+    for hour in range(1, 30):
+        desk.edge("noisy", "db", hour * HOUR)
+    assert desk.edge("ws", "printer", 30 * HOUR) != busy
+
+
+def test_a_host_whose_clock_is_a_day_ahead_does_not_split_a_source():
+    desk = Desk()
+    assert len({desk.edge("a", f"b{n % 2}", n + (n % 2) * 23 * HOUR) for n in range(1, 40)}) == 1
+
+
+def test_hops_that_arrive_in_reverse_make_the_same_path():
+    desk = Desk()
+    desk.edge("b", "c", 3 * HOUR)
+    desk.edge("a", "b", 0)
+    assert desk.only().path == ["a", "b", "c"]
+
+
+def test_the_missing_hop_merges_two_incidents_into_the_larger():
+    desk = Desk()
+    small = desk.logon("ann", "a", "b", 0)
+    large = desk.logon("root", "c", "d", 100)
+    desk.logon("root", "c", "e", 110)
+    assert desk.logon("root", "b", "c", 50) == large
+
+    merged = desk.book.incident(small)
+    assert (merged.state, merged.merged_into) == ("merged", large)
+    assert [incident.id for incident in desk.book.incidents(IncidentQuery(state="merged")).items] == [small]
+    incident = desk.only()
+    assert (incident.alert_count, incident.alerts) == (4, [0, 1, 2, 3])
+    assert incident.path == ["host:a", "host:b", "host:c", "host:d"]
+    assert {held.incident for held in desk.book.alerts(AlertQuery(incident=small)).items} == {large}
+    assert desk.book.set_verdict(SetVerdict(small, "malicious", 1.0)).id == large
+
+
+def test_a_flood_on_a_hub_is_one_incident_that_does_not_swallow_an_intruder():
+    desk = Desk()
+    intrusion = desk.edge("intruder", "db", 0)
+    for n in range(3000):
+        desk.edge(f"bot{n}", "web", n / 10, hubs=["web"])
+        if n % 500 == 3:
+            assert desk.edge("intruder", "web", n / 10, hubs=["web"]) == intrusion
+    flood, other = desk.book.incidents(IncidentQuery(order="alerts")).items
+    assert (flood.pattern, flood.alert_count, other.id) == ("flood", 3000, intrusion)
+
+
+def test_the_hop_after_a_long_scan_is_on_the_path():
+    desk = Desk()
+    for n in range(100):
+        desk.edge("a", f"h{n}", n)
+    desk.edge("h70", "db", HOUR)
+    assert desk.only().path == ["a", "h70", "db"]
+
+
+def test_what_follows_a_verdict_is_a_new_incident():
+    desk = Desk()
+    first = desk.logon("ann", "a", "b", 0)
+    judged = desk.book.set_verdict(SetVerdict(first, "benign", 7.0))
+    assert (judged.state, judged.verdict, judged.verdict_at) == ("closed", "benign", 7.0)
+    assert judged.pairs == [("user:ann", "host:a", "host:b")]
+    assert desk.logon("ann", "a", "c", 5) != first
+
+
+def test_a_verdict_covers_every_pair_of_a_wide_scan():
+    desk = Desk()
+    for n in range(900):
+        desk.edge("scanner", f"h{n}", n)
+    assert len(desk.book.set_verdict(SetVerdict(1, "benign", 0.0)).pairs) == 900
+
+
+def test_series_are_grouped_by_rows_whatever_time_lies_between_them():
+    desk = Desk()
+
+    def row(number, series):
+        filed = alert(
+            number, series, series, number * 24 * HOUR, kind="series", neighbors=[Neighbor("x" + series, "u", 1, "")]
+        )
+        desk.book.file(filed)
+        return filed.incident
+
+    assert [row(0, "a"), row(1, "b"), row(40, "a"), row(70, "c"), row(200, "a")] == [1, 1, 1, 2, 3]

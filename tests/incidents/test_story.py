@@ -1,0 +1,83 @@
+from oddlink.alerting.result import Neighbor
+from tests.incidents.alerts import Desk
+
+
+def told(desk):
+    incident = desk.only()
+    return incident.pattern, incident.summary
+
+
+def test_lateral_movement_names_the_change_of_account():
+    desk = Desk()
+    desk.logon("ann", "ws1", "files", 0)
+    desk.logon("admin", "files", "db", 240)
+    assert told(desk) == (
+        "lateral-movement",
+        "Lateral movement from ws1 through files to db in 4 min, changing account from ann to admin on files.",
+    )
+
+
+def test_spraying_names_the_account_that_got_in_however_late():
+    desk = Desk()
+    for n in range(300):
+        desk.logon(f"u{n}", "evil", "dc", n, failed=True, hubs=["host:dc"])
+    desk.logon("u7", "evil", "dc", 300, hubs=["host:dc"])
+    assert told(desk) == (
+        "spraying",
+        "Password spraying from evil: 300 accounts failed to log on to dc in 5 min, and u7 got in.",
+    )
+    assert 300 in desk.only().alerts
+
+
+def test_brute_force_is_many_failures_on_few_accounts():
+    desk = Desk()
+    for n in range(40):
+        desk.logon("root", "evil", "db", n, failed=True)
+    assert told(desk) == ("brute-force", "Brute force from evil: 40 failed logons as root to db in 39 s.")
+
+
+def test_an_account_that_stands_in_for_a_missing_end_is_not_called_a_host():
+    desk = Desk()
+    for n in range(6):
+        desk.edge("host:evil", f"user:u{n}", n, account=f"user:u{n}", failed=True)
+    assert told(desk) == ("spraying", "Password spraying from evil: 6 accounts failed to log on in 5 s.")
+
+
+def test_a_scan_is_one_source_and_many_targets():
+    desk = Desk()
+    for n in range(30):
+        desk.logon("ann", "ws1", f"h{n}", n, failed=n % 3 > 0)
+    assert told(desk) == ("scan", "Scan: ws1 tried 30 hosts as ann in 29 s.")
+
+
+def test_an_account_in_several_new_places_may_be_stolen():
+    desk = Desk()
+    for n in range(3):
+        desk.logon("ann", "kiosk", f"h{n}", n * 300, flags=["new-pair"])
+    assert told(desk) == (
+        "account-misuse",
+        "Possibly a stolen account: ann logged on to 3 hosts from kiosk for the first time (3 alerts in 10 min).",
+    )
+
+
+def test_a_burst_and_a_lone_edge_claim_no_attack():
+    burst, lone = Desk(), Desk()
+    burst.edge("a", "b", kind="burst")
+    lone.edge("a", "b", kind="t")
+    assert told(burst) == ("burst", "Burst: a reached b far more often than usual.")
+    assert told(lone) == ("unusual", "Unusual edge: a reached b at an unusual time.")
+
+
+def test_a_reply_is_not_lateral_movement():
+    desk = Desk()
+    desk.edge("a", "b", 0)
+    desk.edge("b", "a", 5)
+    assert desk.only().pattern == "unusual"
+
+
+def test_series_diverge_with_their_neighbors():
+    desk = Desk()
+    neighbors = [Neighbor(name, "u", weight, "") for name, weight in [("7", 0.9), ("8", 0.5), ("9", 0.4), ("1", 0.01)]]
+    desk.edge("34", "7", kind="series", neighbors=neighbors)
+    assert told(desk) == ("divergence", "series 34 and its three neighbors diverged at 02:14 UTC.")
+    assert desk.only().path == ["34", "7", "8", "9"]
