@@ -1,0 +1,1 @@
+"""A made-up company's logons, with labelled attacks. `simulation.simulate` is the way in."""
