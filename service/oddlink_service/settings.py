@@ -46,6 +46,12 @@ class Settings:
     read_token: tuple[str, ...] = option((), "TOKEN or TOKEN@GRAPH,GRAPH: may read.", "Access", secret=True)
     admin_token: tuple[str, ...] = option((), "TOKEN or TOKEN@GRAPH,GRAPH: may do everything.", "Access", secret=True)
 
+    webhook_url: tuple[str, ...] = option((), "Post each incident here, signed.", "Ways out", secret=True)
+    webhook_secret: str | None = option(None, "The key that signs the webhook.", "Ways out", secret=True)
+    alertmanager_url: tuple[str, ...] = option((), "Fire each incident in this Alertmanager.", "Ways out", secret=True)
+    findings_file: Path | None = option(None, "Append incidents here as OCSF Detection Findings.", "Ways out")
+    public_url: str | None = option(None, "Where people reach this service, for links to its console.", "Ways out")
+
     max_body_bytes: int = option(16 * MEGABYTE, "Of a body or a WebSocket message, as sent.", "Limits", least=1)
     max_inflated_bytes: int = option(64 * MEGABYTE, "Of a body, once decompressed.", "Limits", least=1)
     max_upload_bytes: int = option(8000 * MEGABYTE, "Of a bundle or a backup.", "Limits", least=1)

@@ -168,5 +168,5 @@ def test_a_flood_is_revised_a_few_times_only():
     desk, revisions = Desk(), []
     for n in range(1000):
         desk.edge("a", f"b{n}", n)
-        revisions += [incident.revision for incident in desk.book.revised(max(revisions, default=0), 10)]
-    assert revisions == [2**n for n in range(10)]
+        revisions += [incident.revision for incident in desk.book.revised(max(revisions, default=0), START, 10)]
+    assert revisions == [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128, 256, 512]

@@ -18,7 +18,7 @@ _FIRST_ALERTS = 20
 _STEPS_OF_ONE_KIND = 24
 """Failures, or successes of one source: a scan must leave room for the hop that follows it."""
 _FEW = 8
-"""A new source or account is news while a case has no more than this."""
+"""A new name is news while its tally has no more than this."""
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -50,6 +50,8 @@ class Case(msgspec.Struct, kw_only=True):
     """Orders the cases by their last change."""
     revision: int = 0
     """Orders the cases by their last change that is worth telling a receiver."""
+    revised_at: float = 0.0
+    """The wall clock of that change. Offline it is 0."""
     last_alert: int = 0
     arrived: float | None = None
     count: int = 0
@@ -83,11 +85,10 @@ class Case(msgspec.Struct, kw_only=True):
 
     def take(self, alert: Alert, step: Step) -> tuple[bool, bool]:
         """Count an alert. Returns whether it is evidence, and whether it is news to one who knew the case before."""
-        new_source = _count(self.sources, alert.source)
-        new_target = _count(self.targets, alert.target)
-        new_account = False
+        named = [(self.sources, alert.source), (self.targets, alert.target)]
         if alert.account is not None:
-            new_account = _count(self.refused if alert.failed else self.accounts, alert.account) and not alert.failed
+            named.append((self.refused if alert.failed else self.accounts, alert.account))
+        grown = [len(tally) for tally, name in named if _count(tally, name)]
         self.count += 1
         self.failures += alert.failed
         self.new_pairs += "new-pair" in alert.flags
@@ -97,9 +98,9 @@ class Case(msgspec.Struct, kw_only=True):
             self.score, self.kind = alert.score, alert.kind
 
         doubled = self.count & (self.count - 1) == 0
-        news = doubled or (new_source and len(self.sources) <= _FEW) or (new_account and len(self.accounts) <= _FEW)
+        news = doubled or min(grown, default=MAX_NAMES) <= _FEW
         early = self.count <= _FIRST_ALERTS
-        new_step = (early or news or new_source or new_target or new_account) and self._offer(step)
+        new_step = (early or news or bool(grown)) and self._offer(step)
         evidence = (early or news or new_step) and len(self.evidence) < MAX_EVIDENCE
         if evidence:
             self.evidence.append(alert.id)

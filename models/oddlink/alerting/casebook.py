@@ -39,6 +39,8 @@ class _Counters(msgspec.Struct):
     changes: int = 0
     latest: float = 0.0
     """The time of the last alert filed; for series its row."""
+    newest_alert: int = -1
+    opened_at: float = 0.0
     hour: int = 0
     opened_in_hour: int = 0
 
@@ -67,14 +69,15 @@ class Casebook:
     def file(self, alert: Alert) -> None:
         """Store an alert and set its `incident`. Alerts come in order of id."""
         cases = self._grouping.cases_of(alert) or [self._open(alert)]
-        case = cases[0] if len(cases) == 1 else self._merge(cases)
+        case = cases[0] if len(cases) == 1 else self._merge(cases, alert.arrived or 0.0)
         step = Step.of(alert)
         evidence, news = case.take(alert, step)
         self._grouping.link(case, alert, step)
         alert.incident = case.id
         self._archive.add(alert, evidence and not case.expendable)
         self._counters.latest = float(alert.id) if case.series else alert.t
-        self._touch(case, news or len(cases) > 1)
+        self._counters.newest_alert = alert.id
+        self._touch(case, (alert.arrived or 0.0) if news or len(cases) > 1 else None)
         while (number := self._turnover.excess()) is not None:
             self._drop(self._cases[number])
 
@@ -98,7 +101,7 @@ class Casebook:
         case = self._heir(command.incident)
         case.verdict, case.verdict_at, case.expendable = command.verdict, command.at, False
         self._grouping.release(case)
-        self._touch(case, news=True)
+        self._touch(case, command.at)
         acts: list[Step | Alert] = [*case.steps, *self._archive.walk(incident=case.id)]
         pairs = dict.fromkeys((act.account, act.source, act.target) for act in acts)
         return msgspec.structs.replace(self._view(case), pairs=list(islice(pairs, MAX_PAIRS)))
@@ -166,11 +169,12 @@ class Casebook:
         cursor = f"{found[-2][0]!r}_{-found[-2][1]}" if len(found) > query.limit else None
         return Page([self.incident(-number) for _, number in found[: query.limit]], cursor, len(ranked))
 
-    def revised(self, after: int, limit: int) -> list[Incident]:
-        """The incidents whose revision is above `after`, lowest first."""
-        if after >= self._counters.changes:
-            return []
-        cases = (case for case in self._cases.values() if case.revision > after)
+    def revised(self, revision: int, at: float, limit: int) -> list[Incident]:
+        """The incidents that were revised after this revision or after this time, lowest revision first.
+
+        The time finds those whose revision has been used before, as it is once an older backup is restored.
+        """
+        cases = (case for case in self._cases.values() if case.revision > revision or case.revised_at > at)
         return [self._view(case) for case in heapq.nsmallest(limit, cases, key=lambda case: case.revision)]
 
     @property
@@ -183,6 +187,16 @@ class Casebook:
         """How many incidents there have ever been."""
         return self._counters.incidents
 
+    @property
+    def opened_at(self) -> float:
+        """The wall clock when the last one was opened, or 0."""
+        return self._counters.opened_at
+
+    @property
+    def newest_alert(self) -> int:
+        """The id of the last alert filed, or -1."""
+        return self._counters.newest_alert
+
     def _open(self, alert: Alert) -> Case:
         counters = self._counters
         hour = int(alert.t // 3600)
@@ -190,13 +204,14 @@ class Casebook:
         if not 0 <= counters.hour - hour <= 1:
             counters.hour, counters.opened_in_hour = hour, 0
         counters.incidents += 1
+        counters.opened_at = alert.arrived or 0.0
         counters.opened_in_hour += 1
         case = Case(id=counters.incidents, first=alert.t, last=alert.t, series=alert.kind == "series")
         case.expendable = counters.opened_in_hour > _STORM
         self._store(case)
         return case
 
-    def _merge(self, cases: list[Case]) -> Case:
+    def _merge(self, cases: list[Case], at: float) -> Case:
         """The largest lives on, so that no alert is refiled more than a few times."""
         heir, *others = sorted(cases, key=lambda case: (-case.count, case.id))
         for case in others:
@@ -204,7 +219,7 @@ class Casebook:
             self._grouping.hand_over(case, heir)
             self._archive.refile(case.id, heir.id)
             case.merged_into, case.links = heir.id, {}
-            self._touch(case, news=True)
+            self._touch(case, at)
         return heir
 
     def _recount(self, case: Case) -> None:
@@ -221,7 +236,7 @@ class Casebook:
             fresh.take(alert, Step.of(alert))
         if taking:
             self._grouping.link(fresh, alerts[-1], Step.of(alerts[-1]))
-        self._touch(fresh, news=True)
+        self._touch(fresh, case.revised_at)
 
     def _drop(self, case: Case) -> None:
         for alert in list(self._archive.walk(incident=case.id)):
@@ -231,11 +246,12 @@ class Casebook:
         self._stories.pop(case.id, None)
         self._cases.remove(case.id, self._state.position)
 
-    def _touch(self, case: Case, news: bool) -> None:
+    def _touch(self, case: Case, revised_at: float | None) -> None:
+        """Store a changed case. With a time, the change is a revision."""
         self._counters.changes += 1
         case.touched = self._counters.changes
-        if news:
-            case.revision = case.touched
+        if revised_at is not None:
+            case.revision, case.revised_at = case.touched, revised_at
         self._turnover.renew(case.id, case.expendable)
         self._stories.pop(case.id, None)
         self._store(case)
@@ -274,6 +290,7 @@ class Casebook:
             and (query.since is None or case.last >= query.since)
             and (query.until is None or case.first <= query.until)
             and (query.min_score is None or case.score >= query.min_score)
+            and (query.arrived_since is None or (case.arrived or 0.0) >= query.arrived_since)
             and (query.verdict is None or case.verdict == verdict)
             and (nodes is None or self._names(case, nodes))
             and (query.pattern is None or self._story(case).pattern == query.pattern)
@@ -309,6 +326,7 @@ class Casebook:
             verdict=case.verdict,
             verdict_at=case.verdict_at,
             revision=case.revision,
+            revised_at=case.revised_at,
         )
 
 

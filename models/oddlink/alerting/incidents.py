@@ -43,7 +43,9 @@ class Incident(msgspec.Struct, kw_only=True):
     verdict: Verdict | None
     verdict_at: float | None
     revision: int
-    """It grows when an incident opens, merges, gets a verdict, doubles its alerts, or gains a source or an account."""
+    """It grows when an incident opens, merges, gets a verdict, doubles its alerts, or gains one of its first names."""
+    revised_at: float
+    """The wall clock of that change."""
     pairs: list[tuple[str | None, str, str]] = []
     """The (account, source, target) of its alerts. Only the answer to a verdict lists them."""
 
@@ -78,6 +80,7 @@ class IncidentQuery(msgspec.Struct, kw_only=True):
     until: float | None = None
     node: str | None = None
     min_score: float | None = None
+    arrived_since: float | None = None
     state: IncidentState | None = None
     verdict: Verdict | Literal["none"] | None = None
     pattern: Pattern | None = None

@@ -1,0 +1,1 @@
+"""The ways out: incidents sent on to the tools that a SOC already watches."""
