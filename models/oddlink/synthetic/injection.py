@@ -38,8 +38,7 @@ class Splits(NamedTuple):
 def split_by_time(frame: pl.DataFrame) -> Splits:
     """Sort edges stably and cut them at 70% and 85%. An edge on a cut goes to the earlier part."""
     _check_edges(frame)
-    if not frame["t"].is_sorted():
-        frame = frame.sort("t", maintain_order=True)
+    frame = _in_order(frame)
     t = frame["t"].to_numpy()
     first, second = np.searchsorted(t, np.quantile(t, CUTS), side="right").tolist()
     if not first < second < len(t):
@@ -74,11 +73,8 @@ def inject(
     those of both frames.
     """
     _check_edges(frame)
-    if anomaly_type not in ANOMALY_TYPES:
-        raise InputError(f"unknown anomaly type {anomaly_type!r}: choose one of {', '.join(ANOMALY_TYPES)}")
-    if not 0 < share <= 1:
-        raise InputError(f"the share of anomalies must be above 0 and at most 1; got {share}")
-    frame = _labelled(frame.sort("t", maintain_order=True))
+    check_injection(anomaly_type, share)
+    frame = _labelled(_in_order(frame))
     known = frame.select("u", "v")
     if history is not None:
         _check_edges(history)
@@ -93,6 +89,13 @@ def inject(
     both = pl.concat([frame, anomalies], how="diagonal")
     # A `c` or `s-c` anomaly has the time of its reference, so the order of ties would give the label away.
     return both[np.lexsort((random.random(len(both)), both["t"].to_numpy()))]
+
+
+def check_injection(anomaly_type: str, share: float) -> None:
+    if anomaly_type not in ANOMALY_TYPES:
+        raise InputError(f"unknown anomaly type {anomaly_type!r}: choose one of {', '.join(ANOMALY_TYPES)}")
+    if not 0 < share <= 1:
+        raise InputError(f"the share of anomalies must be above 0 and at most 1; got {share}")
 
 
 def _anomalies(
@@ -166,6 +169,10 @@ def _labelled(frame: pl.DataFrame) -> pl.DataFrame:
         label=pl.col("label").fill_null(0) if "label" in frame.columns else pl.lit(0, pl.Int8),
         label_name=pl.col("label_name") if "label_name" in frame.columns else pl.lit(None, pl.String),
     )
+
+
+def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame if frame["t"].is_sorted() else frame.sort("t", maintain_order=True)
 
 
 def _nodes_of(frame: pl.DataFrame) -> pl.Series:

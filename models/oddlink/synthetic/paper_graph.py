@@ -25,6 +25,9 @@ CLASSES = 5
 MESSAGE_NOISE = 0.05
 MESSAGE_DECIMALS = 4
 """Far below the noise. Rounding keeps text files small, and equal to Parquet when read back."""
+MAX_NODES = 10_000_000
+MAX_NUMBERS = 1_000_000_000
+"""In the whole frame, which is held in memory: 8 GB."""
 
 
 def paper_graph(*, nodes: int = 10_000, edges: int = 1_000_000, dimensions: int = 100, seed: int = 0) -> pl.DataFrame:
@@ -50,6 +53,8 @@ def paper_graph(*, nodes: int = 10_000, edges: int = 1_000_000, dimensions: int 
 def _check_sizes(nodes: int, pairs: int, dimensions: int) -> None:
     if pairs < 1:
         raise InputError(f"the graph needs at least {OCCURRENCES} edges, which is what one pair has on average")
+    if nodes > MAX_NODES:
+        raise InputError(f"the graph can have at most {MAX_NODES:,} nodes; got {nodes:,}")
     size = nodes // COMMUNITIES
     # Past half of all the pairs there can be, the communities would be near cliques and no pair in them unusual.
     if size < 2 or pairs > COMMUNITIES * size * (size - 1) / 2:
@@ -62,6 +67,9 @@ def _check_sizes(nodes: int, pairs: int, dimensions: int) -> None:
             f"the message needs from {CLASSES**2} dimensions (one for each pair of node classes) to {MAX_COLUMNS}, "
             f"or 0 for no message; got {dimensions}"
         )
+    # Two names and a time take the room of five numbers, and as many again while they are sorted.
+    if (most := MAX_NUMBERS // (dimensions + 10)) < pairs * OCCURRENCES:
+        raise InputError(f"with {dimensions} dimensions the graph can have at most {most:,} edges")
 
 
 def _block_model(nodes: int, pairs: int, random: np.random.Generator) -> tuple[Array, Array]:

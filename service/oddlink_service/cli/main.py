@@ -6,6 +6,7 @@ import typer
 
 from oddlink.errors import OddlinkError
 from oddlink_service.cli.serve import serve
+from oddlink_service.cli.synth import inject, simulate, synth
 
 app = typer.Typer(
     help="Anomaly scores for the edges of a graph, with the neighbors implicated.",
@@ -14,6 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve)
+app.command()(synth)
+app.command()(inject)
+app.command()(simulate)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from oddlink.compiled import Array
 from oddlink.synthetic.company.attendance import Sittings
 from oddlink.synthetic.company.calendar import DAY, HOUR, MINUTE
 from oddlink.synthetic.company.draws import each, every_pair, popular, runs, some
-from oddlink.synthetic.company.logons import connections, desktop, network
+from oddlink.synthetic.company.logons import connections, desktop, mistyped, network
 from oddlink.synthetic.company.organisation import Company
 
 ROUNDS_A_DAY = 2.5
@@ -56,7 +56,9 @@ def _rounds(
     account, workstation = staff.admin_accounts[admin], staff.workstation[admin]
     jump = servers.jump[admin // 2 % len(servers.jump)]
     proper = random.random(len(admin)) > SHORTCUT
-    yield desktop(network(company, begin, account, workstation, jump, random).filter(proper), random)
+    entries = network(company, begin, account, workstation, jump, random).filter(proper)
+    yield desktop(entries, random)
+    yield mistyped(entries, random)
 
     row, delay = runs(stops, 6 * MINUTE, random)
     target = random.choice(servers.all, len(row))
@@ -89,4 +91,5 @@ def _remote_work(visits: pl.DataFrame, random: Generator) -> Iterator[pl.DataFra
     """Half by remote desktop, half by a shell or a management console."""
     graphical = random.random(len(visits)) < 0.5
     yield desktop(visits.filter(graphical), random)
+    yield mistyped(visits.filter(graphical), random)
     yield connections(visits.filter(~graphical), random)

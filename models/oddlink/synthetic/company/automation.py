@@ -8,14 +8,16 @@ from numpy.random import Generator
 
 from oddlink.compiled import Array
 from oddlink.synthetic.company.calendar import DAY, HOUR, MINUTE
-from oddlink.synthetic.company.draws import every_pair, runs
-from oddlink.synthetic.company.logons import Method, connections, logons, network
+from oddlink.synthetic.company.draws import every_pair, runs, some
+from oddlink.synthetic.company.logons import Method, connections, logons, network, repeated
 from oddlink.synthetic.company.organisation import DEPARTMENTS, Company
 
 SWITCHED_ON = 0.7
 """Of workstations, at night."""
 SCAN_REFUSED = 0.04
 """Of hosts: the scanner's account has no access to them."""
+LOCKOUTS_A_DAY = 1 / 365
+"""Per application: its password was changed elsewhere, and it fails, retrying each minute, until someone notices."""
 
 
 def automation(company: Company, random: Generator) -> Iterator[pl.DataFrame]:
@@ -26,7 +28,8 @@ def automation(company: Company, random: Generator) -> Iterator[pl.DataFrame]:
         (account,) = company.accounts.add([f"svc-{name}"])
         for application in applications:
             period = random.choice([15 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR])
-            yield _periodic(company, account, application, random.choice(databases, 1), period, random)
+            queries = _periodic(company, account, application, random.choice(databases, 1), period, random)
+            yield from _with_lockouts(queries, period, random)
 
     day, server = every_pair(company.calendar.days, servers.all)
     _, delay = runs(np.full(company.calendar.length, len(servers.all)), 3 * HOUR / len(servers.all), random)
@@ -41,6 +44,14 @@ def _periodic(
     tick, target = every_pair(np.arange(0, company.calendar.end, period), np.arange(len(targets)))
     time = tick + random.uniform(0, period, len(targets))[target] + random.exponential(1.0, len(tick))
     return network(company, time, account, source, targets[target], random)
+
+
+def _with_lockouts(queries: pl.DataFrame, period: float, random: Generator) -> Iterator[pl.DataFrame]:
+    for first in queries[some(len(queries), LOCKOUTS_A_DAY * period / DAY, random)].iter_slices(1):
+        retries = repeated(first.with_columns(failed=True), random.integers(30, 240, 1), MINUTE, random)
+        queries = queries.filter(~pl.col("time").is_between(retries["time"][0], retries["time"][-1]))
+        yield retries
+    yield queries
 
 
 def _scans(company: Company, account: int, random: Generator) -> Iterator[pl.DataFrame]:

@@ -7,11 +7,13 @@ import polars as pl
 from numpy.random import Generator
 
 from oddlink.compiled import Array
-from oddlink.synthetic.company.draws import runs
+from oddlink.synthetic.company.draws import each, runs, some
 from oddlink.synthetic.company.organisation import Company
 
 NTLM_FALLBACK = 0.03
 """Of network logons to a server that knows Kerberos: it was reached by its address, or through an alias."""
+TYPO = 0.04
+"""Of typed passwords."""
 
 
 class Method(IntEnum):
@@ -23,13 +25,13 @@ class Method(IntEnum):
 
 
 ATTRIBUTES = {
-    Method.KERBEROS: ("Kerberos", "Network"),
-    Method.NTLM: ("NTLM", "Network"),
-    Method.CONSOLE: ("Negotiate", "Interactive"),
-    Method.UNLOCK: ("Negotiate", "Unlock"),
-    Method.DESKTOP: ("Negotiate", "RemoteInteractive"),
+    Method.KERBEROS: ("kerberos", "network"),
+    Method.NTLM: ("ntlm", "network"),
+    Method.CONSOLE: ("negotiate", "interactive"),
+    Method.UNLOCK: ("negotiate", "unlock"),
+    Method.DESKTOP: ("negotiate", "remote-interactive"),
 }
-"""The authentication package and the logon type, as Windows names them."""
+"""The authentication package and the logon type, spelled as the readers of Windows logs give them."""
 
 
 def logons(
@@ -67,6 +69,15 @@ def desktop(checks: pl.DataFrame, random: Generator) -> pl.DataFrame:
         time=passed["time"] + random.uniform(0.5, 4, len(passed)), method=pl.lit(Method.DESKTOP.value, pl.Int32)
     )
     return pl.concat([checks, sessions])
+
+
+def mistyped(typed: pl.DataFrame, random: Generator) -> pl.DataFrame:
+    """The failures in the seconds before some of these logons, for which a password was typed."""
+    typed = typed.filter(pl.col("method") != Method.DESKTOP.value)
+    slips = typed[some(len(typed), TYPO, random)]
+    tries = random.geometric(0.7, len(slips))
+    row = each(tries)
+    return slips[row].with_columns(pl.col("time") - random.uniform(3, 10 * tries[row]), failed=True)
 
 
 def repeated(first: pl.DataFrame, counts: Array, gap: float | Array, random: Generator) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from oddlink.compiled import Array
 from oddlink.synthetic.company.attendance import IN_OFFICE, Sittings
 from oddlink.synthetic.company.calendar import DAY, HOUR, MINUTE
 from oddlink.synthetic.company.draws import each, popular, some
-from oddlink.synthetic.company.logons import Method, connections, desktop, logons, network, repeated
+from oddlink.synthetic.company.logons import Method, connections, desktop, logons, mistyped, network, repeated
 from oddlink.synthetic.company.organisation import Company
 
 USES_AN_HOUR = 1.7
@@ -20,12 +20,10 @@ POLICY_REFRESH = 105 * MINUTE
 """Windows asks a domain controller for its group policy every 90 to 120 minutes."""
 WANDERING = 0.004
 """Of uses: a link in a mail leads to a server outside the person's habits."""
-TYPO = 0.04
-"""Of typed passwords."""
 NAME_TYPO = 0.003
 """Of typed account names."""
 STALE_PASSWORD = 0.001
-"""Of sittings: after a change of password, a mail client goes on trying the old one."""
+"""Of sittings: after a change of password, a mail client or a mapped drive goes on trying the old one."""
 BULK_JOB = 0.004
 """Of sittings: a script or a large copy opens a connection for each item."""
 
@@ -67,22 +65,21 @@ def _arrivals(company: Company, sittings: Sittings, on_terminal: Array, random: 
 
 
 def _typos(company: Company, typed: pl.DataFrame, random: Generator) -> Iterator[pl.DataFrame]:
-    typed = typed.filter(pl.col("method") != Method.DESKTOP.value).with_columns(failed=True)
-    slips = typed[some(len(typed), TYPO, random)]
-    tries = random.geometric(0.7, len(slips))
-    yield _before(slips, tries, random)
+    slips = mistyped(typed, random)
+    yield slips
+    # A workstation has a wrong password checked by a domain controller, which logs the failure too.
+    local = slips.filter(pl.col("source") == pl.col("destination"))
+    time, user, source = (local[name].to_numpy() for name in ("time", "user", "source"))
+    yield network(company, time - 0.02, user, source, company.staff.controller[user], random, failed=True)
 
-    slips = typed.filter(pl.col("method") != Method.UNLOCK.value)
-    slips = slips[some(len(slips), NAME_TYPO, random)]
-    names = [company.accounts.names[user] + random.choice(list("qwertyuiop")) for user in slips["user"]]
-    slips = slips.with_columns(user=pl.Series(company.accounts.add(names), dtype=pl.Int32))
-    yield _before(slips, np.ones(len(slips), np.int64), random)
-
-
-def _before(slips: pl.DataFrame, tries: Array, random: Generator) -> pl.DataFrame:
-    """Failures in the seconds before the logon that works."""
-    row = each(tries)
-    return slips[row].with_columns(pl.col("time") - random.uniform(3, 10 * tries[row]))
+    named = typed.filter(~pl.col("method").is_in([Method.UNLOCK.value, Method.DESKTOP.value]))
+    named = named[some(len(named), NAME_TYPO, random)]
+    names = [company.accounts.names[user] + random.choice(list("qwertyuiop")) for user in named["user"]]
+    yield named.with_columns(
+        time=named["time"] - random.uniform(3, 10, len(named)),
+        user=pl.Series(company.accounts.add(names), dtype=pl.Int32),
+        failed=True,
+    )
 
 
 def _policy_refreshes(company: Company, sittings: Sittings, random: Generator) -> pl.DataFrame:
@@ -124,6 +121,8 @@ def _bursts(company: Company, sittings: Sittings, random: Generator) -> Iterator
     yield repeated(first, items, random.uniform(0.3, 5, len(first)), random)
 
     at = sittings.take(some(len(sittings.person), STALE_PASSWORD, random))
-    mail = company.staff.habits[at.person, 0]
-    first = logons(at.moments(random), at.person, at.host, mail, Method.NTLM, failed=True)
+    time = at.moments(random)
+    server = company.usual_server(at.person, time, random)
+    server = np.where(random.random(len(time)) < 0.3, company.staff.controller[at.person], server)
+    first = network(company, time, at.person, at.host, server, random, failed=True)
     yield repeated(first, random.integers(5, 40, len(first)), random.uniform(20, 5 * MINUTE, len(first)), random)
