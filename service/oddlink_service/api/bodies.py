@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 from fastapi import Request
+from starlette.requests import HTTPConnection
 
 from oddlink.errors import InputError
 from oddlink_service.api.errors import TooLargeError, UnsupportedError
@@ -44,7 +45,7 @@ async def read_json(request: Request, shape: type[T]) -> T:
         raise InputError(f"the body cannot be used: {error}") from error
 
 
-def check_rows(request: Request, rows: int) -> None:
+def check_rows(request: HTTPConnection, rows: int) -> None:
     limit = service_of(request).settings.max_rows
     if rows > limit:
         raise TooLargeError(f"the request holds {rows:,} rows, and the limit is {limit:,}: send smaller batches")

@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from oddlink.errors import InputError, NotFoundError, OddlinkError
+from oddlink.events.wire import BatchTooLargeError
 from oddlink_service.store.errors import ServiceError
 
 _log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ _STATUSES: dict[type[Exception], int] = {
     ForbiddenError: 403,
     NotFoundError: 404,
     TooLargeError: 413,
+    BatchTooLargeError: 413,
     UnsupportedError: 415,
 }
 
