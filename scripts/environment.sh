@@ -33,6 +33,7 @@ _install() {
 _make_venv() {
     for _python in ${PYTHON:+"$PYTHON"} python3 python python3.13 python3.12 python3.11; do
         if "$_python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            rm -f .venv/installed-*
             "$_python" -m venv .venv >&2
             return
         fi
