@@ -1,0 +1,94 @@
+"""Writing one checkpoint while scoring goes on."""
+
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from oddlink.state.segment import Segment, TableSegment
+from oddlink.state.state import SEGMENT_BYTES, State
+from oddlink_service.replica.layers import LayerWriter, new_id
+from oddlink_service.replica.working_copy import WorkingCopy
+from oddlink_service.store.contract import Checkpoint, Mark, Store
+
+_MAX_LAYERS = 200
+_DELTA_SHARE = 0.5
+"""When the deltas would pass this share of the snapshot, a new snapshot replaces them all."""
+_ONE_PAUSE_BYTES = 128 << 20
+"""Scoring stops while state is copied. More than this is copied in slices."""
+_SLICE_SEGMENTS = 8
+_QUIET_BLOB_BYTES = 64 << 10
+"""A small checkpoint goes in small pieces, which a single edge does not notice."""
+
+_Result = TypeVar("_Result")
+Hold = Callable[[Callable[[WorkingCopy], Any]], Awaitable[Any]]
+"""Calls a function on the working copy, between two passes."""
+
+
+class _OvertakenError(Exception):
+    """The state was replaced, or had a node erased, while it was being copied."""
+
+
+class Saving:
+    """One attempt to move a graph's checkpoint on from `previous`."""
+
+    def __init__(self, store: Store, name: str, copy: WorkingCopy, hold: Hold, previous: Checkpoint) -> None:
+        self._store, self._name, self._copy, self._hold, self._previous = store, name, copy, hold, previous
+        self._state: State = copy.scorer.state
+        self._began: int | None = None
+
+    async def run(self) -> Checkpoint | None:
+        """Return the new checkpoint, or None if something else came first."""
+        try:
+            checkpoint = await self._write()
+        except _OvertakenError:
+            return None
+        return checkpoint if await self._store.commit(self._name, self._previous, checkpoint) else None
+
+    async def _write(self) -> Checkpoint:
+        started = time.monotonic()
+        since, size = await self._pause(self._plan)
+        piece = min(max(size // 64, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
+        writer = LayerWriter(self._store, self._name, after=self._previous, blob_bytes=piece)
+        segments, sliced, mark = self._state.segments(since, piece), size > _ONE_PAUSE_BYTES, None
+        while mark is None:
+            taken, mark = await self._pause(lambda: self._take(segments, sliced))
+            await writer.write(taken)
+        layers = [writer.layer] if since is None else [*self._previous.layers, writer.layer]
+        return Checkpoint(id=new_id(), mark=mark, layers=layers, seconds=time.monotonic() - started)
+
+    def _take(self, segments: Iterator[Segment], sliced: bool) -> tuple[deque[Segment], Mark | None]:
+        """Copy the next slice of the tables; or all that is left, with the mark that the whole then stands for.
+
+        Scoring goes on between slices, so the last one repeats the rows that have changed since the first. Ledgers
+        come after the tables, and are all copied in that last pause.
+        """
+        taken = deque(islice(segments, _SLICE_SEGMENTS))
+        if sliced and len(taken) == _SLICE_SEGMENTS and isinstance(taken[-1], TableSegment):
+            return taken, None
+        taken.extend(segments)
+        if sliced:
+            taken.extend(again for again in self._state.segments(self._began) if isinstance(again, TableSegment))
+        return taken, self._copy.mark
+
+    def _plan(self) -> tuple[int | None, int]:
+        """The position to write a delta from, or None for a snapshot, and how much that is to copy."""
+        copy, saved = self._copy, self._previous.mark.position
+        self._began = copy.mark.position
+        snapshot, *deltas = self._previous.layers
+        if max(copy.loaded.position, copy.rebuilt_at) <= saved and len(deltas) < _MAX_LAYERS:
+            changed = self._state.changed_bytes(saved)
+            share = sum(delta.size for delta in deltas) / snapshot.size + changed / max(1, self._state.nbytes)
+            if share <= _DELTA_SHARE:
+                return saved, changed
+        return None, self._state.nbytes
+
+    async def _pause(self, work: Callable[[], _Result]) -> _Result:
+        def checked(copy: WorkingCopy) -> _Result:
+            if copy is not self._copy or (self._began is not None and copy.rebuilt_at > self._began):
+                raise _OvertakenError
+            return work()
+
+        result: _Result = await self._hold(checked)
+        return result

@@ -1,0 +1,74 @@
+"""A graph's state in this process, and how an entry of its log changes it."""
+
+import time
+from typing import NamedTuple
+
+from oddlink.alerting.result import Explain
+from oddlink.commands import Erase
+from oddlink.errors import OddlinkError
+from oddlink_service.replica.entries import Change, Switch
+from oddlink_service.replica.kinds import Rows, Scorer
+from oddlink_service.store.contract import Mark
+
+
+class Tally(NamedTuple):
+    """How far a working copy has come, and what the way from where it was loaded would take to replay."""
+
+    mark: Mark
+    log_bytes: int = 0
+    seconds: float = 0.0
+
+
+class WorkingCopy:
+    """One caller at a time, on any thread."""
+
+    def __init__(self, scorer: Scorer, mark: Mark) -> None:
+        self.scorer = scorer
+        self.loaded = mark
+        self.tally = Tally(mark)
+        self.rebuilt_at = -1
+        """The last position that a delta cannot express: an erasure, or a roll-out that replaced the memory."""
+        self.erased: Mark | None = None
+        """Of the last erasure."""
+        self.seconds_a_row = float("inf")
+        """In the last batch."""
+        self.news = 0
+        """Counts the entries that a reader of alerts should hear of."""
+
+    @property
+    def mark(self) -> Mark:
+        return self.tally.mark
+
+    @property
+    def state_bytes(self) -> int:
+        size: int = self.scorer.state.nbytes
+        return size
+
+    def apply(self, mark: Mark, change: Change | None, size: int, explain: Explain) -> object:
+        """Return the scores, or the answer to a command, or its refusal. If this raises, the copy is spoilt."""
+        started = time.perf_counter()
+        self.scorer.state.position = mark.position
+        outcome: object = None
+        if isinstance(change, Rows):
+            outcome = scores = self.scorer.score(change, explain=explain)
+            self.seconds_a_row = (time.perf_counter() - started) / max(1, len(change))
+            self.news += bool(scores.alerts)
+        elif change is not None:
+            try:
+                outcome = self._obey(mark, change)
+            except OddlinkError as refusal:  # every replica refuses it alike, before changing anything
+                outcome = refusal
+        self.tally = Tally(mark, self.tally.log_bytes + size, self.tally.seconds + time.perf_counter() - started)
+        return outcome
+
+    def _obey(self, mark: Mark, change: Change) -> object:
+        if isinstance(change, Switch):
+            answer = self.scorer.roll_out(*change)
+            if change.replace_memory:
+                self.rebuilt_at = mark.position
+        else:
+            answer = self.scorer.apply(change)
+            if isinstance(change, Erase):
+                self.rebuilt_at, self.erased = mark.position, mark
+        self.news += 1
+        return answer

@@ -1,0 +1,221 @@
+"""The way to the Redis primary that holds a key, be it alone, behind Sentinels or in a Cluster.
+
+redis-py's clients for these resend commands unasked, and cannot put `WAIT` on the connection of the write that it
+is to confirm. So this uses its bare connections.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
+from oddlink_service.store.errors import StoreDownError, StoreError, StoreFullError, StoreLoadingError
+from oddlink_service.store.redis_url import Address, RedisUrl, describe
+
+RedisCommand = tuple[bytes | str | int, ...]
+
+_REPLY_SECONDS = 5.0
+_DIRECTIONS_SECONDS = 1.0
+"""To ask one Sentinel or node where the primaries are, before turning to the next."""
+_WAIT_MILLISECONDS = 2000
+_REPLICA_MISSED_SECONDS = 15.0
+"""A primary whose replicas have left may have been replaced. After this long, it is trusted alone."""
+_IDLE_CONNECTIONS = 16
+_MOVED_ON = (exceptions.ReadOnlyError, exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError)
+
+_log = logging.getLogger("oddlink.store")
+
+
+class ConnectionLostError(StoreDownError):
+    """The connection broke, or led to a server that is no longer the primary. Another may do better at once."""
+
+
+class _Server:
+    """One server: its idle connections, and what it last said of itself."""
+
+    def __init__(self, url: RedisUrl, address: Address, *, sentinel: bool = False) -> None:
+        self._url, self._address, self._sentinel = url, address, sentinel
+        self._idle: list[AbstractConnection] = []
+        self.name = f"{'Sentinel' if sentinel else 'Redis'} at {describe(address)}"
+        self.fit = False
+        self.persistent = True
+        self.fullness = 0.0
+        self.replica_seen_at = -math.inf
+
+    async def exchange(self, commands: Sequence[RedisCommand], seconds: float | None = None) -> list[Any]:
+        """Send commands together, and return their replies."""
+        seconds = seconds or _REPLY_SECONDS
+        connection = self._idle.pop() if self._idle else self._url.connection(self._address, sentinel=self._sentinel)
+        try:
+            async with asyncio.timeout(seconds):
+                await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+                replies = [await connection.read_response() for _ in commands]
+        except BaseException as error:
+            await connection.disconnect(nowait=True)  # replies may be left unread on it
+            if isinstance(error, exceptions.NoScriptError) or not isinstance(error, exceptions.RedisError | OSError):
+                raise
+            refusal = self._explain(error, seconds)
+            if isinstance(refusal, StoreDownError):
+                self.fit = False
+                await self.close()
+            raise refusal from error
+        if len(self._idle) < _IDLE_CONNECTIONS:
+            self._idle.append(connection)
+        else:
+            await connection.disconnect(nowait=True)
+        return replies
+
+    def _explain(self, error: Exception, seconds: float) -> StoreError:
+        if isinstance(error, exceptions.OutOfMemoryError) or "OOM command not allowed" in str(error):
+            return StoreFullError(f"{self.name} is full: it has reached its maxmemory")
+        if isinstance(error, exceptions.AuthenticationError):
+            return StoreError(f"{self.name} refuses the user name or password")
+        if isinstance(error, exceptions.BusyLoadingError):
+            return StoreLoadingError(f"{self.name} is loading its data")
+        if isinstance(error, TimeoutError | exceptions.TimeoutError):
+            return StoreDownError(f"{self.name} did not answer within {seconds:g} s")
+        if isinstance(error, _MOVED_ON):
+            return ConnectionLostError(f"{self.name} is not the primary for this graph just now")
+        if isinstance(error, exceptions.ConnectionError | OSError):
+            return ConnectionLostError(f"{self.name} cannot be reached: {error}")
+        # Redis quotes the arguments of a command that it does not know, be they a password.
+        return StoreError(f"{self.name} refuses: {str(error).partition(', with args')[0]}")
+
+    async def info(self, seconds: float | None = None) -> dict[str, str]:
+        [text] = await self.exchange([("INFO",)], seconds)
+        return dict(line.split(":", 1) for line in text.decode(errors="replace").splitlines() if ":" in line)
+
+    async def survey(self) -> None:
+        """Raise unless this is a primary that keeps what it is given."""
+        info = await self.info()
+        self.fit = False
+        if info.get("loading") == "1":
+            raise StoreLoadingError(f"{self.name} is loading its data")
+        if info.get("role") != "master":
+            raise StoreDownError(f"{self.name} is a replica, not the primary")
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            raise StoreError(f"{self.name} evicts keys ({policy}), which loses edges: set maxmemory-policy noeviction")
+        if any(name.startswith("slave") and "state=online" in value for name, value in info.items()):
+            self.replica_seen_at = time.monotonic()
+        self.fullness = int(info["used_memory"]) / cap if (cap := int(info.get("maxmemory", 0))) else 0.0
+        self.fit = True
+        persistent = info.get("aof_enabled") == "1" or await self.takes_snapshots()
+        if self.persistent and not persistent:
+            _log.warning("%s keeps nothing on disk, and loses every graph if it stops: set appendonly yes", self.name)
+        self.persistent = persistent
+
+    async def takes_snapshots(self) -> bool:
+        """Hosted servers forbid the question, and see to their own disks."""
+        try:
+            [setting] = await self.exchange([("CONFIG", "GET", "save")])
+        except StoreDownError:
+            raise
+        except StoreError:
+            return True
+        return bool(setting != [b"save", b""])
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().disconnect(nowait=True)
+
+
+class RedisLink:
+    def __init__(self, url: RedisUrl, wait_for_replicas: int | None, count_error: Callable[[], None]) -> None:
+        self._url = url
+        self._wait_for_replicas = wait_for_replicas
+        self._servers = {address: _Server(url, address, sentinel=bool(url.service)) for address in url.addresses}
+        self._guides = list(self._servers.values())
+        """Those who know where the primaries are."""
+        self._slots: list[tuple[range, _Server]] = []
+        self._count_error = count_error
+
+    @property
+    def primaries(self) -> set[_Server]:
+        return {server for _, server in self._slots}
+
+    async def call(self, key: str, *commands: RedisCommand, confirm: bool = False) -> Any:
+        """Send commands, once, to the primary that holds a key, and return the last one's reply.
+
+        With `confirm`, return only when Redis's own replicas have what was written.
+        """
+        try:
+            server = self._holder(key)
+            if server is None or not server.fit:
+                server = await self.primary(key)
+            if not confirm or not (wanted := self._replicas_wanted(server)):
+                return (await server.exchange(commands))[-1]
+            *_, reply, confirmed = await server.exchange([*commands, ("WAIT", wanted, _WAIT_MILLISECONDS)])
+            if confirmed < wanted:
+                server.fit = False
+                raise StoreDownError(f"{confirmed} of {wanted} replicas of {server.name} confirmed the write in time")
+            return reply
+        except StoreError:
+            self._count_error()
+            raise
+
+    async def primary(self, key: str) -> _Server:
+        await self._locate()
+        if (server := self._holder(key)) is None:
+            raise StoreDownError("no node of the Redis Cluster serves this graph's slot")
+        await server.survey()
+        return server
+
+    async def check(self) -> None:
+        try:
+            await self._locate()
+            for server in self.primaries:
+                await server.survey()
+        except StoreError:
+            self._count_error()
+            raise
+
+    async def close(self) -> None:
+        for server in self._servers.values():
+            await server.close()
+
+    def _holder(self, key: str) -> _Server | None:
+        slot = key_slot(key.encode())
+        return next((server for slots, server in self._slots if slot in slots), None)
+
+    def _replicas_wanted(self, server: _Server) -> int:
+        if self._wait_for_replicas is not None:
+            return self._wait_for_replicas
+        return int(time.monotonic() - server.replica_seen_at < _REPLICA_MISSED_SECONDS)
+
+    async def _locate(self) -> None:
+        """Ask the first guide that answers where the primaries are."""
+        *others, last = self._guides
+        for guide in others:
+            with suppress(StoreError):
+                return await self._follow(guide, _DIRECTIONS_SECONDS)
+        return await self._follow(last, _REPLY_SECONDS)
+
+    async def _follow(self, guide: _Server, seconds: float) -> None:
+        every_slot = range(REDIS_CLUSTER_HASH_SLOTS)
+        guides = [guide, *self._guides]
+        if service := self._url.service:
+            [found] = await guide.exchange([("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service)], seconds)
+            if found is None:
+                raise StoreError(f"{guide.name} knows no service {service}")
+            self._slots = [(every_slot, self._server(found))]
+        elif (await guide.info(seconds)).get("cluster_enabled") == "1":
+            [table] = await guide.exchange([("CLUSTER", "SLOTS")], seconds)
+            self._slots = [(range(row[0], row[1] + 1), self._server(row[2])) for row in table]
+            guides += [self._server(node) for row in table for node in row[2:]]
+        else:
+            self._slots = [(every_slot, guide)]
+        self._guides = list(dict.fromkeys(guides))
+
+    def _server(self, place: list[Any]) -> _Server:
+        """A node of a Cluster that has met no other gives no host."""
+        address = (place[0].decode() if place[0] else self._url.addresses[0][0], int(place[1]))
+        if address not in self._servers:
+            self._servers[address] = _Server(self._url, address)
+        return self._servers[address]
