@@ -61,6 +61,12 @@ def seconds(value: object) -> float:
     return round(number / 1e3) / 1e6
 
 
+def is_time(text: str) -> bool:
+    """Whether text is a date, were it only clear which number is the day."""
+    parts = _DAY_AND_CLOCK.match(text[:_LONGEST_TEXT])
+    return bool(_readings(parts[1] + (parts[3] or "") if parts else text[:_LONGEST_TEXT]))
+
+
 def seconds_of_numbers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     """Numbers whose unit is told by their size. NaN stays NaN."""
     if not (numbers >= _LEAST_MS).any():

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import polars as pl
 
 from oddlink.errors import InputError
@@ -61,7 +62,7 @@ def _write(frame: pl.DataFrame, name: Path, place: Path) -> None:
             frame.write_ndjson(file, compression=compression, compression_level=level)
         else:
             separator = "\t" if layout == "tsv" else ","
-            _without_formulas(frame).write_csv(
+            _without_formulas(_flat(frame)).write_csv(
                 file, separator=separator, compression=compression, compression_level=level
             )
 
@@ -72,6 +73,15 @@ def _layout(path: Path) -> str:
     if (suffix and suffix not in _LAYOUTS) or name.endswith(".parquet.gz"):
         raise InputError(f"cannot write {path}: end its name in .csv, .tsv or .jsonl, with .gz or not, or in .parquet")
     return _LAYOUTS.get(suffix, "csv")
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """A list or a record becomes JSON in its cell."""
+    nested = [column for column in frame if column.dtype.is_nested()]
+    return frame.with_columns(
+        pl.Series(column.name, [msgspec.json.encode(cell).decode() for cell in column.to_list()], pl.String)
+        for column in nested
+    )
 
 
 def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:

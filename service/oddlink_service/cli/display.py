@@ -28,11 +28,11 @@ def summary(title: str, facts: Mapping[str, object]) -> None:
     _print_aligned(list(facts.items()))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+def table(header: Sequence[str] | None, rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     """Aligned columns on standard output. No cell is cut or wrapped, so that the text can be searched and pasted."""
     if title:
         print(printable(title))
-    _print_aligned([header, *rows])
+    _print_aligned([header, *rows] if header else list(rows))
 
 
 def _print_aligned(rows: Sequence[Sequence[object]]) -> None:

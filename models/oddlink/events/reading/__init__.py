@@ -1,0 +1,1 @@
+"""How a table becomes a history: bytes to pieces of cells, a role for each column, then checks on each row."""

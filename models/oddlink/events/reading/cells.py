@@ -1,0 +1,84 @@
+"""Cells as numbers and as text, however a spreadsheet spelled them."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from oddlink.errors import InputError
+from oddlink.events.values import category_of
+
+NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"]
+"""In a column of numbers, whatever their case. In a column of text they are text like any other."""
+
+_GAP = "[ \u00a0\u202f']"
+_EXPONENT = "(?:[eE][+-]?[0-9]+)?"
+_WITH_POINT = rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_GAP})[0-9]{{3}})+)(?:\.[0-9]+)?{_EXPONENT}$"
+# With no decimal comma, at most two points: 192.168.100.200 is an address.
+_WITH_COMMA = (
+    rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:\.|{_GAP})[0-9]{{3}})+),[0-9]+{_EXPONENT}"
+    rf"|[0-9]+{_EXPONENT}|[1-9][0-9]{{0,2}}(?:(?:\.|{_GAP})[0-9]{{3}}){{1,2}})$"
+)
+_SAMPLE_ROWS = 1000
+_EXACT_WHOLE = 2.0**53
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """The mark that some cells need and none contradicts: `12,5` needs a comma, and `1,234` could have either."""
+    needed = set()
+    for column in columns:
+        cells = column.head(_SAMPLE_ROWS).drop_nulls()
+        point, comma = cells.str.contains(_WITH_POINT), cells.str.contains(_WITH_COMMA)
+        if 2 * (point | comma).sum() > len(cells):
+            needed |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    return needed.pop() if len(needed) == 1 else None
+
+
+def as_numbers(text: pl.Series, mark: str | None) -> pl.Series:
+    """Float64, with null for a cell that is no number."""
+    numbers = text.cast(pl.Float64, strict=False)
+    if mark != "," and numbers.null_count() == text.null_count():
+        return numbers
+    odd = (text.str.contains(",|[.]") if mark == "," else numbers.is_null()) | numbers.is_null()
+    rows = (odd & text.is_not_null()).arg_true()
+    cells = text.gather(rows).str.strip_chars().str.replace("\u2212", "-", literal=True)
+    point, comma = cells.str.contains(_WITH_POINT), cells.str.contains(_WITH_COMMA)
+    if not (point.any() or comma.any()):
+        return numbers
+    unsettled = cells.filter(point & comma & cells.str.contains(",", literal=True))
+    if mark is None and not unsettled.is_empty():
+        raise InputError(
+            f"{unsettled[0]!r} in column {text.name!r} has either a decimal comma or a comma between thousands, "
+            "and no other number settles it: give --decimal , or --decimal ."
+        )
+    digits = cells.str.replace_all(_GAP, "")
+    spelled = (
+        pl.when(comma if mark == "," else comma & ~point)
+        .then(digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True))
+        .when(point)
+        .then(digits.str.replace_all(",", "", literal=True))
+        .otherwise(cells)
+    )
+    return numbers.scatter(rows, pl.select(spelled.cast(pl.Float64, strict=False)).to_series())
+
+
+def not_numbers(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Which cells hold something that `as_numbers` could not read."""
+    unread = numbers.is_null() & text.is_not_null()
+    return unread & ~text.str.strip_chars().str.to_lowercase().is_in(NO_VALUE) if unread.any() else unread
+
+
+def as_text(column: pl.Series, *, trimmed: bool = False) -> pl.Series:
+    """As `values.category_of` spells each value, with null for none. `trimmed` text is already so."""
+    if column.dtype.is_float():
+        column = column.cast(pl.Float64)
+        whole = (column == column.floor()) & (column.abs() <= _EXACT_WHOLE)
+        digits = column.cast(pl.Int64, strict=False).cast(pl.String)
+        if whole.all():
+            return digits
+        others = {value: category_of(value) for value in column.filter(~whole & column.is_finite()).unique()}
+        return digits.zip_with(whole, column.replace_strict(others, default=None, return_dtype=pl.String))
+    text = column.cast(pl.String, strict=False)
+    if trimmed or column.dtype.is_numeric():
+        return text
+    text = text.str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text

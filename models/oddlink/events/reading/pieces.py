@@ -1,0 +1,98 @@
+"""A table is read a piece at a time, so that its text is never in memory whole."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddlink.errors import InputError
+
+FIRST_BLOCK = 1 << 20
+"""Characters. The first block is small, since it is read before any column is known to hold numbers."""
+BLOCK = 8 << 20
+MAX_LINE = 32 << 20
+"""As long as the longest request."""
+
+NESTED = "m."
+"""Before the name of a column that came from inside a record's message."""
+
+
+class Fault(NamedTuple):
+    row: int
+    """In its piece."""
+    column: str | None
+    """None where the row as a whole is at fault."""
+    cause: str
+
+
+@dataclass
+class Piece:
+    """Some rows of a table. A bad row is among them, with whatever cells could be read."""
+
+    cells: pl.DataFrame
+    lines: NDArray[np.int64]
+    """Where each row begins in its file, from 1."""
+    faults: list[Fault] = field(default_factory=list)
+    untyped: Collection[str] = ()
+    """The columns whose text may stand for numbers, as all text in CSV may."""
+    headed: bool = True
+    """False where the columns have no names but their positions."""
+
+
+@dataclass
+class Hints:
+    """What the consumer of pieces tells their reader."""
+
+    header: Sequence[str] | None = None
+    """Names for a table that has none."""
+    is_header: Callable[[Sequence[str]], bool] = lambda cells: False
+    floats: set[str] = field(default_factory=set)
+    """Columns that have turned out to hold numbers, which can be parsed as such from the next piece on."""
+    listed: Sequence[str] | None = None
+    """The names of the values of a message that is a list."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
+    """A file's bytes. Whatever goes wrong while it is open is said with its name."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not text in UTF-8; save it as CSV UTF-8, JSON Lines or Parquet") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip data is damaged or cut short: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def unzipped(file: io.BufferedReader) -> io.BufferedReader:
+    return io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+
+
+def blocks(text: TextIO) -> Iterator[str]:
+    """Runs of whole lines."""
+    size = FIRST_BLOCK
+    while block := text.read(size):
+        rest = "" if block.endswith("\n") else text.readline(MAX_LINE)
+        if len(rest) == MAX_LINE:
+            raise InputError(f"a line is longer than {MAX_LINE >> 20} MB; write one row or record a line")
+        yield block + rest
+        size = BLOCK
+
+
+def list_names(width: int) -> list[str]:
+    """What the values of a message are called where the file gives them no names."""
+    return [f"m{position}" for position in range(width)]

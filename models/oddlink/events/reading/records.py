@@ -1,0 +1,143 @@
+"""Tables whose cells have types: JSON Lines, Parquet and frames in memory. A message may be nested in them."""
+
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from oddlink.errors import InputError
+from oddlink.events.reading.cells import as_text
+from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, list_names
+
+_MESSAGES = ("m", "attributes")
+_CELLS_A_PIECE = 4_000_000
+_RECORDS_A_PIECE = 50_000
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def of_json_lines(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
+    first = 1
+    for block in blocks:
+        lines = block.split("\n")
+        numbers = [number for number, line in enumerate(lines, first) if line and not line.isspace()]
+        yield _of_json([lines[number - first] for number in numbers], numbers, hints)
+        first += len(lines) - 1
+
+
+def of_json_array(text: str, hints: Hints) -> Iterator[Piece]:
+    """Its records are numbered in place of lines."""
+    try:
+        records = msgspec.json.decode(text, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"this begins like a JSON array and is not one: {error}") from error
+    for start in range(0, len(records), _RECORDS_A_PIECE):
+        some = records[start : start + _RECORDS_A_PIECE]
+        yield _of_json(some, range(start + 1, start + 1 + len(some)), hints)
+
+
+def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
+    try:
+        frame = pl.read_parquet(file)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"the Parquet data is damaged or cut short: {str(error).splitlines()[0]}") from error
+    return of_frame(frame, hints)
+
+
+def of_frame(frame: pl.DataFrame, hints: Hints) -> Iterator[Piece]:
+    rows = _CELLS_A_PIECE // max(frame.width, 1)
+    for start in range(0, max(frame.height, 1), rows):
+        cells, faults = frame.slice(start, rows), list[Fault]()
+        for name in set(_MESSAGES).intersection(cells.columns):
+            if cells[name].dtype.is_nested():
+                cells = cells.drop(name).hstack(_unnested(cells[name], hints, faults))
+        yield Piece(cells, np.arange(start + 1, start + 1 + cells.height), faults)
+
+
+def _unnested(message: pl.Series, hints: Hints, faults: list[Fault]) -> list[pl.Series]:
+    if message.dtype == pl.Struct:
+        return [column.alias(NESTED + column.name) for column in message.struct.unnest()]
+    values = message.arr.to_list() if message.dtype == pl.Array else message
+    widths = values.list.len()
+    names = _listed(hints, widths.drop_nulls().head(100).to_list())
+    faults += [Fault(row, None, _wrong_width(widths[row], names)) for row in (widths != len(names)).arg_true()]
+    return [values.list.get(at, null_on_oob=True).alias(NESTED + name) for at, name in enumerate(names)]
+
+
+def _listed(hints: Hints, widths: list[int]) -> Sequence[str]:
+    if hints.listed is None and widths:
+        hints.listed = list_names(max(widths, key=widths.count))
+    return hints.listed or []
+
+
+def _wrong_width(width: int, names: Sequence[str]) -> str:
+    return f"m: the list has {width} values, and the message has {len(names)} columns"
+
+
+def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hints) -> Piece:
+    records: list[dict[str, Any]] = []
+    faults: list[Fault] = []
+    for text in texts:
+        try:
+            records.append(_decode(text))
+        except (msgspec.DecodeError, RecursionError) as error:
+            faults.append(Fault(len(records), None, f"the row is not a JSON object ({error})"))
+            records.append({})
+    columns = _columns(records)
+    for name in _MESSAGES:
+        if any(isinstance(value, dict | list) for value in columns.get(name, ())):
+            messages = _messages(columns.pop(name), hints, faults)
+            columns |= {NESTED + key: values for key, values in _columns(messages).items()}
+    mixed: set[str] = set()
+    cells = pl.DataFrame([_series(name, values, faults, mixed) for name, values in columns.items()])
+    return Piece(cells, np.array(lines, dtype=np.int64), faults, mixed)
+
+
+def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    keys = dict.fromkeys(itertools.chain.from_iterable(records))
+    if len(keys) * len(records) > 50 * _CELLS_A_PIECE:
+        raise InputError(f"the records have {len(keys):,} different keys: a key should name a column, not hold a value")
+    return {key: [record.get(key) for record in records] for key in keys}
+
+
+def _messages(values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict[str, Any]]:
+    if set(map(type, values)) == {dict}:
+        return values
+    names = _listed(hints, [len(value) for value in values if isinstance(value, list)][:100])
+    messages = []
+    for row, value in enumerate(values):
+        if isinstance(value, list) and len(value) == len(names):
+            value = dict(zip(names, value, strict=True))
+        elif value is not None and not isinstance(value, dict):
+            cause = _wrong_width(len(value), names) if isinstance(value, list) else "m: must be an object or a list"
+            faults.append(Fault(row, None, cause))
+            value = None
+        messages.append(value or {})
+    return messages
+
+
+def _series(name: str, values: list[Any], faults: list[Fault], mixed: set[str]) -> pl.Series:
+    types = set(map(type, values)) - {type(None)}
+    if types & {dict, list}:
+        for row, value in enumerate(values):
+            if isinstance(value, dict | list):
+                faults.append(Fault(row, name, "must be text or a number, not a list or an object"))
+                values[row] = None
+        types -= {dict, list}
+    if not types or types in ({str}, {bool}, {float}):
+        return pl.Series(name, values)
+    if types == {int}:
+        whole = pl.Series(name, values, dtype=pl.Int64, strict=False)
+        if whole.null_count() == values.count(None):
+            return whole
+    if types == {int, float}:
+        numbers = pl.Series(name, values, dtype=pl.Float64, strict=False)
+        if numbers.null_count() == values.count(None) and not (numbers.abs() >= 2.0**53).any():
+            return numbers
+    mixed.add(name)
+    floats = as_text(pl.Series([value if isinstance(value, float) else None for value in values], dtype=pl.Float64))
+    rest = [value if value is None or isinstance(value, str) else str(value).lower() for value in values]
+    return floats.fill_null(as_text(pl.Series(rest, dtype=pl.String))).alias(name)

@@ -1,0 +1,165 @@
+"""Which column is what: an end, the time, the id, a label, part of the message, or none of these."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from oddlink.errors import InputError
+from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, is_label
+from oddlink.events.options import FileOptions
+from oddlink.events.reading.pieces import NESTED
+
+# Each list is in order of preference, as `folded` spells names.
+_SOURCES = (
+    "source src sourceid srcid sourcenode srcnode from fromnodeid sender srcip sourceip srcaddr sourcehost srchost"
+)
+_DESTINATIONS = (
+    "destination dst dest target destinationid dstid targetid destinationnode dstnode targetnode to tonodeid "
+    "receiver recipient dstip destip destinationip dstaddr destinationhost dsthost desthost"
+)
+_TIMES = "t ts time timestamp datetime eventtime unixtime epoch createdat date"
+_USUAL = {
+    field: names.split()
+    for field, names in {
+        "u": f"u {_SOURCES} userid user",
+        "v": f"v {_DESTINATIONS} i itemid item",
+        "t": _TIMES,
+        "time": _TIMES,
+        "user": "user username account",
+        "source": _SOURCES,
+        "destination": _DESTINATIONS,
+        "outcome": "outcome",
+        "id": "id",
+        "label": "label labels statelabel isanomaly anomaly isattack attack ismalicious isfraud groundtruth",
+        "label_name": "labelname anomalytype attacktype attackname attackcat",
+    }.items()
+}
+_MEANING = {"u": "the source", "v": "the destination", "t": "the time", "time": "the time"}
+_ROW_NUMBER = re.compile(r"|idx|index|row|line|(?:row|line)(?:id|no|num|number)|unnamed[0-9]+|(?:index)?level0")
+_JODIE = ["userid", "itemid", "timestamp", "statelabel"]
+_NAMES_SHOWN = 12
+
+
+def folded(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def is_time_name(name: str) -> bool:
+    return folded(name) in _USUAL["t"]
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    plain = name.removeprefix(NESTED)
+    return any(
+        pattern in (name, plain)
+        or ("*" in pattern and fnmatchcase(plain.casefold(), pattern.casefold()))
+        or ("*" not in pattern and folded(pattern) == folded(plain) != "")
+        for pattern in patterns
+    )
+
+
+def is_header(cells: Sequence[str], options: FileOptions) -> bool:
+    """Whether a line names the time and two ends."""
+    keys = {folded(cell) for cell in cells}
+
+    def has(field: str, chosen: str | None) -> bool:
+        by_name = chosen and not chosen.isdecimal()
+        return folded(chosen) in keys if chosen and by_name else not keys.isdisjoint(_USUAL[field])
+
+    ends = has("u", options.u) + has("v", options.v) + (has("user", None) and has("outcome", None))
+    return has("t", options.t) and ends >= 2
+
+
+class Roles:
+    """Of the columns of one table."""
+
+    def __init__(self, names: Sequence[str], headed: bool, options: FileOptions) -> None:
+        self._names, self._headed, self._options = list(names), headed, options
+        chosen = {"u": options.u, "v": options.v, "t": options.t, "label": options.label}
+        if not headed and len(names) == len(EDGE_FIELDS) and not (options.u or options.v or options.t):
+            chosen |= dict(zip(EDGE_FIELDS, names, strict=True))  # SNAP's edge lists
+        self.fields = {field: self._chosen(f"--{field}", name) for field, name in chosen.items() if name}
+        """The column of each field that the table has."""
+        if len(set(self.fields.values())) < len(self.fields):
+            raise InputError("--u, --v, --t and --label must choose different columns")
+        self.logons = not (options.u or options.v) and self._are_logons()
+        if self.logons and "t" in self.fields:
+            self.fields["time"] = self.fields.pop("t")
+        self._message = None if options.m is None else [self._by_position(name) for name in options.m]
+        self.meet(names)
+        for field in ("time",) if self.logons else EDGE_FIELDS:
+            if field not in self.fields:
+                raise InputError(self._lacking(field))
+        self.prefixes = {"u": "user:", "v": "item:"} if list(map(folded, names[:4])) == _JODIE else {}
+        """JODIE counts users and items apart, each from 0."""
+
+    def meet(self, names: Sequence[str]) -> None:
+        """Give the fields that have no column yet to these, where they fit. JSON may bring a key late."""
+        for field in (*(LOGON_FIELDS if self.logons else EDGE_FIELDS), "id", "label", "label_name"):
+            free = [name for name in names if name not in self.fields.values()]
+            if field in ("id", "label_name") or not self._headed:
+                free = [name for name in free if not matches(name, self._message or ())]
+            if field not in self.fields and (name := _usual(field, free)):
+                self.fields[field] = name
+
+    def reason_to_leave_out(self, name: str) -> str | None:
+        """Of a column that is no field's. None for a part of the message."""
+        plain = name.removeprefix(NESTED)
+        key = folded(plain)
+        if is_label(plain.lower()) or key in _USUAL["label"] or key in _USUAL["label_name"]:
+            return "a label"
+        if plain in ("id", *(LOGON_FIELDS if self.logons else EDGE_FIELDS)):
+            return "its name is reserved"
+        if self._message is not None:
+            return None if matches(name, self._message) else "not in --m"
+        if not self._headed:
+            return "it has no name, and is not in --m"
+        if plain == name and _ROW_NUMBER.fullmatch(key):
+            return "a row number"
+        return "another time" if plain == name and is_time_name(name) else None
+
+    def _are_logons(self) -> bool:
+        if all(field in map(folded, self._names) for field in ("u", "v")):
+            return False
+        user, source, destination, outcome = (_usual(field, self._names) for field in LOGON_FIELDS[1:])
+        if outcome:
+            return [user, source, destination].count(None) <= 1 and (user is not None or outcome == "outcome")
+        return set(map(folded, self._names)).issuperset(LOGON_FIELDS[1:4])
+
+    def _by_position(self, name: str) -> str:
+        if name not in self._names and name.isdecimal() and 1 <= int(name) <= len(self._names):
+            return self._names[int(name) - 1]
+        return name
+
+    def _chosen(self, option: str, name: str) -> str:
+        name = self._by_position(name)
+        found = name if name in self._names else next((each for each in self._names if matches(each, [name])), None)
+        if found is None:
+            raise InputError(f"{option} {name}: there is no such column; {self._listing()}")
+        return found
+
+    def _listing(self) -> str:
+        if not self._headed:
+            return f"the file has no header, so its columns are called 1 to {len(self._names)}"
+        more = len(self._names) - _NAMES_SHOWN
+        shown = ", ".join(repr(name[:40]) for name in self._names[:_NAMES_SHOWN])
+        return f"the columns are {shown}" + (f" and {more} more" if more > 0 else "")
+
+    def _lacking(self, field: str) -> str:
+        if not self._headed:
+            return (
+                f"the file has {len(self._names)} columns and no header: name them all with --header (such as "
+                "u,v,t,label), or choose by position with --u, --v and --t; for a raw log, give --format"
+            )
+        return (
+            f"no column is recognised as {_MEANING[field]} ({field}); {self._listing()}. "
+            f"Choose one with --{field[0]}; for a raw log, give --format or --mapping"
+        )
+
+
+def _usual(field: str, names: Sequence[str]) -> str | None:
+    if field in names:
+        return field
+    by_key = {folded(name): name for name in reversed(names) if not name.startswith(NESTED)}
+    return next((by_key[key] for key in _USUAL[field] if key in by_key), None)

@@ -1,0 +1,60 @@
+"""Any table, read as edge files are but with no roles for its columns: for wide files of time series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddlink.errors import InputError
+from oddlink.events.reading.cells import as_numbers, decimal_mark, not_numbers
+from oddlink.events.reading.faults import Faults
+from oddlink.events.reading.pieces import Hints, Piece, opened
+from oddlink.events.reading.sources import pieces_of
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    """A row for each row of the file that is not empty. A column of CSV is Float64 if each cell is a number, NaN
+    included, or stands for no value (null); else it is String."""
+    lines: NDArray[np.int64]
+    """Where each row is in the file, from 1."""
+    faults: dict[int, str]
+    """By row: a wrong number of fields, an open quote, a line that is not JSON."""
+    headed: bool
+    """False where the file has no header: its columns are then called `1`, `2` and so on."""
+    decimal: str | None
+
+    def numbers(self, name: str) -> tuple[pl.Series, pl.Series]:
+        """A String column as Float64, and which of its cells are not numbers."""
+        numbers = as_numbers(self.frame[name], self.decimal)
+        return numbers, not_numbers(self.frame[name], numbers)
+
+
+def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal: str | None = None) -> Table:
+    path, hints = Path(path), Hints(header)
+    pieces: list[Piece] = []
+    with opened(path) as file:
+        for piece in pieces_of(file, path, hints, lambda read: None):
+            text = [column for column in piece.cells if column.name in piece.untyped and column.dtype == pl.String]
+            decimal = decimal or decimal_mark(text)
+            for column in text:
+                numbers = as_numbers(column, decimal)
+                if not not_numbers(column, numbers).any():
+                    piece.cells = piece.cells.with_columns(numbers.alias(column.name))
+            hints.floats = set() if decimal == "," else set(piece.cells.select(pl.selectors.float()).columns)
+            pieces.append(piece)
+        if not any(piece.cells.height for piece in pieces):
+            raise InputError("there are no rows to read")
+    faults, rows = Faults(), 0
+    for piece in pieces:
+        known = ((row, cause if column is None else f"{column}: {cause}") for row, column, cause in piece.faults)
+        faults.extend(Faults(known), rows)
+        rows += len(piece.lines)
+    blank = (pl.DataFrame(height=len(piece.lines)) if not piece.cells.width else piece.cells for piece in pieces)
+    frame = pl.concat(blank, how="diagonal_relaxed", rechunk=True)
+    lines = np.concatenate([piece.lines for piece in pieces])
+    return Table(frame, lines, dict(faults.first().rows()), pieces[0].headed, decimal)

@@ -1,0 +1,92 @@
+"""The options of every command that reads edges or logons, and the reading itself."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oddlink.events.options import FileOptions
+from oddlink.progress import Progress, silent
+from oddlink_service.cli.display import note, table
+from oddlink_service.cli.option_groups import Option, option_group
+
+if TYPE_CHECKING:
+    from oddlink.events.batch import Column
+    from oddlink.events.history import FileHistory
+
+__all__ = ["FileOptions", "Files", "load", "show_columns", "time_span", "with_file_options"]
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="Edges or logons as CSV, TSV, JSON Lines or Parquet, raw logs, or folders of them."
+    ),
+]
+
+_FORMATS = "windows, ecs, ocsf, sshd, okta, entra, cloudtrail, zeek or lanl"
+_RUN_SHOWN = 4
+"""More numbered columns than this that were read alike are shown as one line."""
+_LEAST_DATE = 3e8
+"""1979. Earlier times are counted from the start of a data set, not from 1970."""
+
+_OPTIONS = [
+    Option("u", str | None, "COLUMN", "The source's column: its name, or its position from 1."),
+    Option("v", str | None, "COLUMN", "The destination's column."),
+    Option("t", str | None, "COLUMN", "The time's column."),
+    Option("m", list[str] | None, "COLUMNS", "The message's columns, such as 'auth,bytes' or 'f*'; '' for none."),
+    Option("label", str | None, "COLUMN", "The column of labels, which are never features."),
+    Option("categorical", list[str] | None, "COLUMNS", "Read these as categories, though they hold numbers."),
+    Option("numeric", list[str] | None, "COLUMNS", "Read these as numbers."),
+    Option("header", list[str] | None, "NAMES", "Names for the columns of a file that has none: 'u,v,t,label'."),
+    Option("time_format", str | None, "FORMAT", "dmy, mdy or ymd; s, ms, us or ns; or a pattern such as '%Y%m%d'."),
+    Option("decimal", str | None, "MARK", "'.' or ',', where the numbers do not settle it."),
+    Option("format", str | None, "NAME", f"Of raw logs, where their records do not tell: {_FORMATS}."),
+    Option("mapping", Path | None, "FILE", "Says which fields of any other JSON or CSV log are which."),
+    Option("names", Path | None, "FILE", "Rules for the names in logons: domains, aliases and address ranges."),
+    Option("keep_order", bool, None, "Replay the rows as they arrived, not sorted by time.", False),
+]
+with_file_options = option_group("reading", "Reading files", _OPTIONS, FileOptions)
+"""For a command with the parameter `reading: FileOptions`."""
+
+
+def load(
+    files: Sequence[Path],
+    reading: FileOptions,
+    *,
+    columns: "Sequence[Column] | None" = None,
+    naming: dict[str, Any] | None = None,
+    progress: Progress = silent,
+) -> "FileHistory":
+    """Read the files, and tell of bad rows, missing columns and sorting."""
+    from oddlink.events.files import read_history
+
+    history = read_history(files, reading, columns=columns, naming=naming, progress=progress)
+    for remark in history.remarks():
+        note(remark)
+    return history
+
+
+def show_columns(history: "FileHistory") -> None:
+    """Print how each column was read."""
+    rows = []
+    for (role, why), group in groupby(history.columns, key=lambda column: (column.role, column.why)):
+        names = [column.name for column in group]
+        if len(names) > _RUN_SHOWN and names == [f"{names[0].rstrip('0123456789')}{n}" for n in _counting(names)]:
+            names = [f"{names[0]} to {names[-1]}"]
+        shown = f"message, {role}" if role in ("numeric", "categorical") else role
+        rows += [(name, shown, why) for name in names]
+    table(None, rows, title="Columns, and how each was read")
+
+
+def _counting(names: list[str]) -> range:
+    first = names[0].removeprefix(names[0].rstrip("0123456789"))
+    return range(int(first), int(first) + len(names)) if first else range(0)
+
+
+def time_span(first: float, last: float) -> str:
+    from oddlink.events.times import rfc3339
+
+    ends = (rfc3339(int(t)) if first >= _LEAST_DATE else f"{t:,.0f} s" for t in (first, last))
+    return f"{' to '.join(ends)} ({(last - first) / 86_400:,.1f} days)"
