@@ -46,6 +46,9 @@ class Settings:
     read_token: tuple[str, ...] = option((), "TOKEN or TOKEN@GRAPH,GRAPH: may read.", "Access", secret=True)
     admin_token: tuple[str, ...] = option((), "TOKEN or TOKEN@GRAPH,GRAPH: may do everything.", "Access", secret=True)
 
+    names: Path | None = option(None, "Rules for the names in logons, in place of each bundle's.", "Logs")
+    mapping: Path | None = option(None, "Describes any other JSON or CSV log, in place of each bundle's.", "Logs")
+
     webhook_url: tuple[str, ...] = option((), "Post each incident here, signed.", "Ways out", secret=True)
     webhook_secret: str | None = option(None, "The key that signs the webhook.", "Ways out", secret=True)
     alertmanager_url: tuple[str, ...] = option((), "Fire each incident in this Alertmanager.", "Ways out", secret=True)
@@ -53,6 +56,7 @@ class Settings:
     public_url: str | None = option(None, "Where people reach this service, for links to its console.", "Ways out")
 
     max_body_bytes: int = option(16 * MEGABYTE, "Of a body or a WebSocket message, as sent.", "Limits", least=1)
+    max_log_bytes: int = option(32 * 2**20, "Of a body of logs, as sent and once decompressed.", "Limits", least=1)
     max_inflated_bytes: int = option(64 * MEGABYTE, "Of a body, once decompressed.", "Limits", least=1)
     max_upload_bytes: int = option(8000 * MEGABYTE, "Of a bundle or a backup.", "Limits", least=1)
     max_buffered_bytes: int = option(256 * MEGABYTE, "Of all the bodies being handled at once.", "Limits", least=1)

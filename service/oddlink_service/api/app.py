@@ -10,19 +10,24 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from oddlink_service.api import health
+from oddlink_service.api import events, health, hec, otlp
 from oddlink_service.api.errors import error_reply
+from oddlink_service.api.feeds import watching_feeds
 from oddlink_service.api.guard import Guard
 from oddlink_service.api.replies import with_schemas
 from oddlink_service.api.service import Service
 
 ROUTERS: list[APIRouter] = [
+    events.router,
     health.router,
+    hec.router,
+    otlp.router,
 ]
 """A request is matched against these in order, so the busiest come first."""
 
 BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
     # Each is entered once the graphs are loaded, and left once the last request is answered.
+    watching_feeds,
 ]
 
 

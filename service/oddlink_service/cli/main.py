@@ -5,6 +5,7 @@ import sys
 import typer
 
 from oddlink.errors import OddlinkError
+from oddlink_service.cli.convert import convert
 from oddlink_service.cli.serve import serve
 from oddlink_service.cli.synth import inject, simulate, synth
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve)
+app.command()(convert)
 app.command()(synth)
 app.command()(inject)
 app.command()(simulate)

@@ -1,0 +1,1 @@
+"""Authentication logs as logons: framing, then envelopes, then a format, then names."""

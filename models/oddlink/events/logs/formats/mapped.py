@@ -1,0 +1,85 @@
+"""Any other JSON or CSV log, read as a mapping file says."""
+
+from datetime import datetime
+from typing import Any
+
+from oddlink.errors import InputError
+from oddlink.events.logs.fields import Record, at, text, text_at
+from oddlink.events.logs.logon import Context, Format, Logon, Reading
+from oddlink.events.logs.rules import Mapping, OneOrMore, Values, listed
+from oddlink.events.times import UNITS
+
+_SUCCESS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
+_FAILURE = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
+
+
+def _is_record(record: Record, context: Context) -> bool:
+    mapping = context.names.rules.mapping
+    if mapping is None:
+        return False
+    return sum(any(at(record, path) is not None for path in paths) for paths in mapping.main_fields()) >= 2
+
+
+def _read_record(record: Record, context: Context) -> Reading:
+    names, mapping = context.names, context.names.rules.mapping
+    assert mapping is not None
+    for path, values in mapping.only.items():
+        if _word(at(record, path)) not in _words(values):
+            return f"the mapping takes only some values of {path}"
+    sources, destinations = (
+        [text_at(record, path) for path in listed(end)] for end in (mapping.source, mapping.destination)
+    )
+    user, domain, own_id = (text_at(record, *listed(paths)) for paths in (mapping.user, mapping.domain, mapping.id))
+    return Logon(
+        _time(_value(record, mapping.time), mapping.time_format, context),
+        names.user(user, domain, next(filter(None, destinations), "")),
+        next(filter(None, map(names.host, sources)), ""),
+        next(filter(None, map(names.host, destinations)), ""),
+        _failed(_word(_value(record, mapping.outcome)), mapping) if mapping.outcome else False,
+        own_id,
+        {name: _word(_value(record, paths))[:200].replace("\0", "") for name, paths in mapping.attributes.items()},
+    )
+
+
+def _value(record: Record, paths: OneOrMore) -> Any:
+    return next((value for path in listed(paths) if (value := at(record, path)) not in (None, "")), None)
+
+
+def _word(value: object) -> str:
+    return (str(value) if isinstance(value, bool) else text(value)).strip().lower()
+
+
+def _words(values: Values) -> list[str]:
+    return [_word(value) for value in listed(values)]
+
+
+def _failed(word: str, mapping: Mapping) -> bool | None:
+    """Where the mapping lists only one kind of value, every other is of the other kind."""
+    success, failure = _words(mapping.success), _words(mapping.failure)
+    if word in (failure or (() if success else _FAILURE)):
+        return True
+    if word in (success or (() if failure else _SUCCESS)):
+        return False
+    if not word:
+        return None
+    if bool(success) != bool(failure):
+        return bool(success)
+    raise InputError(f"outcome: {word[:40]!r} is in neither `success` nor `failure` of the mapping")
+
+
+def _time(value: object, spelling: str | None, context: Context) -> float | None:
+    if spelling is None or value is None:
+        try:
+            return context.time(value)
+        except InputError as error:
+            raise InputError(f"{error}, or give time_format in the mapping") from None
+    try:
+        if spelling in UNITS:
+            return float(str(value)) / UNITS[spelling]
+        moment = datetime.strptime(text(value).strip(), spelling)
+    except ValueError:
+        raise InputError(f"time: {str(value)[:80]!r} does not fit the mapping's time_format {spelling!r}") from None
+    return moment.timestamp() if moment.tzinfo else context.local(moment)
+
+
+FORMAT = Format(_is_record, _read_record)

@@ -1,0 +1,167 @@
+"""One name for each account and each host, however a log spells it. Nothing is looked up on the network.
+
+>>> names = Names()
+>>> names.user("CORP\\\\alice"), names.user("alice@corp.example"), names.user("ALICE", "CORP")
+('alice@corp', 'alice@corp', 'alice@corp')
+>>> names.host("WS1"), names.host("ws1.corp.example"), names.host("::ffff:10.0.0.5"), names.host("::1")
+('ws1', 'ws1', '10.0.0.5', '')
+"""
+
+import functools
+import ipaddress
+import re
+import zoneinfo
+from typing import Any
+
+from oddlink.errors import InputError
+from oddlink.events.batch import MAX_NAME_BYTES
+from oddlink.events.logs.rules import listed, rules_of
+
+PLACEHOLDERS = frozenset(("", "-", "?", "local", "unknown", "localhost", "null", "(null)", "(empty)", "n/a"))
+"""What logs write where they have no name. As a node, each would be the graph's biggest hub."""
+
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_ADDRESS = re.compile(r"([0-9.]{7,15})(?::[0-9]+)?|\[?([0-9a-f]*:[0-9a-f:.]+)(?:%[^\]]*)?(?:\](?::[0-9]+)?)?")
+"""With a port, brackets or an interface, or without."""
+_LOCAL_DOMAINS = frozenset((".", "builtin", "workgroup", "localhost", "nt-autorität", "nt-myndighet"))
+"""So is any domain with a space: NT AUTHORITY in most languages, NT SERVICE, Window Manager, IIS APPPOOL."""
+_LOCAL_ACCOUNTS = frozenset(("administrator", "guest", "system"))
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_CACHED = 1 << 16
+
+
+class Names:
+    """The default rules, then those of a graph's `naming`. Each method gives "" for a name that is no node."""
+
+    def __init__(self, naming: dict[str, Any] | None = None) -> None:
+        self.rules = rules = rules_of(naming)
+        self.zone = zoneinfo.ZoneInfo(rules.timezone) if rules.timezone else None
+        self._domains = {other: name.lower() for other, name in _by_alias(rules.domains).items()}
+        self._kept = tuple("." + domain.lower().strip(".") for domain in rules.keep_host_domains)
+        self._users = _by_alias(rules.users)
+        self._users = {self._account(other, "", "", True): name for other, name in self._users.items()} | self._users
+        self._hosts = {str(_address(other) or other): name for other, name in _by_alias(rules.hosts).items()}
+        self._ranges = _by_prefix(self._hosts)
+        cached = functools.lru_cache(_CACHED)
+        self.user, self.host, self.service = cached(self._user), cached(self._host), cached(self._service)
+        self.given_user, self.given_host = cached(self._given_user), cached(self._given_host)
+
+    def _user(self, name: str, domain: str = "", host: str = "", any_case: bool = False) -> str:
+        """`name@domain`, or `name@host` for an account local to `host`. A bare Unix name keeps its case."""
+        return self._given_user(_fitted(self._account(name, domain, host, any_case)))
+
+    def _account(self, name: str, domain: str, host: str, any_case: bool) -> str:
+        name = name.strip().rstrip("\\")
+        if "\\" in name:
+            domain, _, name = name.rpartition("\\")
+        if (sign := name.rfind("@")) > 0:
+            name, domain = name[:sign], name[sign + 1 :]
+        if name.lower() in PLACEHOLDERS:
+            return ""
+        domain, host = domain.strip(" \\").lower(), self._machine(host)
+        if domain in _LOCAL_DOMAINS or " " in domain or domain == host != "":
+            domain, any_case = host, True
+        elif domain not in PLACEHOLDERS:
+            domain = self._domain(domain)
+        elif any_case and host and name.lower() in _LOCAL_ACCOUNTS:
+            domain = host
+        else:
+            domain = self._domain(self.rules.default_domain.lower())
+        return f"{name.lower()}@{domain}" if domain else name.lower() if any_case else name
+
+    def _domain(self, domain: str) -> str:
+        label = _first_label(domain)
+        return self._domains.get(domain) or self._domains.get(label, label)
+
+    def _host(self, name: str) -> str:
+        """A machine: an address, or a name without its domain."""
+        return self._hosts.get(name.strip().lower()) or self._given_host(_fitted(self._machine(name)))
+
+    def _machine(self, name: str) -> str:
+        name = name.strip().lstrip("\\").rstrip(".$").lower()
+        if address := _address(name):
+            return "" if _is_nowhere(address) else str(address)
+        name = name if name.endswith(self._kept) else _first_label(name)
+        return "" if name in PLACEHOLDERS else name
+
+    def _service(self, name: str) -> str:
+        """An application, a role or a cloud service. Its dots are part of its name."""
+        return self._given_host(_fitted(name.lower()))
+
+    def principal(self, name: str) -> str:
+        """The destination that a Kerberos service names: `WS1$`, `cifs/ws1.corp.example`, or a service's account."""
+        name = name.partition("@")[0]
+        kind, _, rest = name.partition("/")
+        if kind.lower() == "krbtgt":
+            return ""
+        if rest:
+            return self.host(rest.partition("/")[0].partition(":")[0])
+        return self.host(name) if name.endswith("$") else self.service(name)
+
+    def _given_user(self, name: str) -> str:
+        """A normalised event's user: as it is written, bar placeholders and aliases."""
+        name = name.strip()
+        return "" if name.lower() in PLACEHOLDERS else self._users.get(name.lower(), name)
+
+    def _given_host(self, name: str) -> str:
+        """A normalised event's source or destination: as it is written, bar placeholders, aliases and ranges."""
+        name = name.strip()
+        lower = name.lower()
+        address = _address(lower)
+        if address is None:
+            return "" if lower in PLACEHOLDERS else self._hosts.get(lower, name)
+        if _is_nowhere(address):
+            return ""
+        if alias := self._hosts.get(str(address)):
+            return alias
+        for (version, host_bits), networks in self._ranges.items():
+            if version == address.version and (alias := networks.get(int(address) >> host_bits)):
+                return alias
+        return str(address)
+
+
+def checked(field: str, name: str) -> str:
+    """Refuse a name or an id that a batch cannot hold."""
+    if "\0" in name:
+        raise InputError(f"{field}: holds a NUL character")
+    if len(name) > MAX_NAME_BYTES // 4 and len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError(f"{field}: longer than {MAX_NAME_BYTES} bytes")
+    return name
+
+
+def _fitted(name: str) -> str:
+    """An attacker chooses the name of a failed logon. One too long or too odd to keep must not hide the attempt."""
+    return _CONTROL.sub("\ufffd", name.strip()).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
+
+
+def _first_label(name: str) -> str:
+    label = name.partition(".")[0]
+    return name if not label or label.isdigit() else label
+
+
+def _address(name: str) -> _Address | None:
+    found = _ADDRESS.fullmatch(name)
+    try:
+        address = ipaddress.ip_address(found[1] or found[2]) if found else None
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _is_nowhere(address: _Address) -> bool:
+    return address.is_loopback or address.is_unspecified
+
+
+def _by_alias(table: dict[str, str | list[str]]) -> dict[str, str]:
+    return {other.strip().lower(): name for name, others in table.items() for other in (name, *listed(others))}
+
+
+def _by_prefix(hosts: dict[str, str]) -> dict[tuple[int, int], dict[int, str]]:
+    """The ranges by IP version and size, the narrowest first."""
+    ranges: dict[tuple[int, int], dict[int, str]] = {}
+    for other, name in hosts.items():
+        if "/" in other and _address(other.partition("/")[0]):
+            network = ipaddress.ip_network(other, strict=False)
+            host_bits = network.max_prefixlen - network.prefixlen
+            ranges.setdefault((network.version, host_bits), {})[int(network.network_address) >> host_bits] = name
+    return dict(sorted(ranges.items()))

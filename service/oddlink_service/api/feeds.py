@@ -1,0 +1,117 @@
+"""What each graph's feed of logs has come to in this process: its counts, its samples, and its rules for names."""
+
+import hashlib
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from oddlink.events.logs.names import Names
+from oddlink.events.logs.rules import load_naming, overlaid
+from oddlink.events.logs.tally import Tally
+from oddlink_service.api.service import Service
+
+RETRY_SECONDS = 600
+"""For which a body whose records have neither ids nor times counts as a retry when it comes again."""
+
+_WARNING_SECONDS = 60
+"""Between two warnings of one kind about one feed."""
+_BARREN_RECORDS = 1000
+"""With no logon among them. In a healthy Security log or auth.log, about one record in ten is a logon."""
+_BODIES_REMEMBERED = 10_000
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Feed:
+    tally: Tally = field(default_factory=Tally)
+    since_logon: int = 0
+    """Records since the last request that held a logon."""
+    warned: dict[str, float] = field(default_factory=dict)
+
+
+class Feeds:
+    def __init__(self, naming: dict[str, Any], most: int) -> None:
+        """`naming` is the operator's, which takes the place of a bundle's."""
+        self._naming, self._most = naming, most
+        self._without_bundle = Names(naming)
+        self._names: dict[str, tuple[dict[str, Any], Names]] = {}
+        self._periods: dict[bytes, int] = {}
+        self.by_graph: dict[str, Feed] = {}
+
+    def names(self, graph: str, naming: dict[str, Any] | None) -> Names:
+        """The rules for a graph that stores this `naming`."""
+        if not naming:
+            return self._without_bundle
+        known = self._names.get(graph)
+        if known is None or not (known[0] is naming or known[0] == naming):
+            known = self._names[graph] = (naming, Names(overlaid(naming, self._naming)))
+        return known[1]
+
+    def period(self, body: bytes, now: float) -> int:
+        """A number that stays the same for a body for at least RETRY_SECONDS, and for less than twice that."""
+        digest, period = hashlib.sha256(body).digest(), int(now // RETRY_SECONDS)
+        first = self._periods.pop(digest, period)
+        self._periods[digest] = first if period - first <= 1 else period
+        if len(self._periods) > _BODIES_REMEMBERED:
+            del self._periods[next(iter(self._periods))]
+        return self._periods[digest]
+
+    def count(self, graph: str, tally: Tally) -> None:
+        """Count a request, and warn of what the sender will never see: it does not read the reply."""
+        # A feed with no logon makes no graph, so the cap on graphs does not bound these names.
+        if graph not in self.by_graph and len(self.by_graph) >= self._most:
+            del self.by_graph[min(self.by_graph, key=lambda name: self.by_graph[name].tally.logons.total())]
+        feed = self.by_graph.get(graph) or self.by_graph.setdefault(graph, Feed())
+        feed.tally.add(tally)
+        passed_over = tally.count("ignored") + tally.count("rejected")
+        feed.since_logon = 0 if tally.logons else feed.since_logon + passed_over
+        barren = not feed.tally.logons or feed.since_logon >= _BARREN_RECORDS or tally.unknown == passed_over
+        if passed_over and not tally.logons and barren:
+            self._warn("the feed yields no usable logon", graph, feed, tally)
+        elif tally.count("rejected"):
+            self._warn("the feed has records that are rejected", graph, feed, tally)
+
+    def _warn(self, what: str, graph: str, feed: Feed, tally: Tally) -> None:
+        now = time.monotonic()
+        if what not in feed.warned or now - feed.warned[what] >= _WARNING_SECONDS:
+            feed.warned[what] = now
+            counts = {"ignored": tally.count("ignored"), "rejected": tally.count("rejected")}
+            cause = (tally.commonest("rejected") or tally.commonest("ignored"))[0].cause
+            _log.warning(what, extra={"graph": graph, **counts, "cause": cause, "see": f"/v1/graphs/{graph}/feed"})
+
+    def collect(self) -> Iterator[Metric]:
+        logons = CounterMetricFamily("oddlink_log_logons", "Logons read from logs.", labels=["graph", "format"])
+        ignored = CounterMetricFamily("oddlink_log_ignored", "Records of logs that are no logons.", labels=["graph"])
+        rejected = CounterMetricFamily("oddlink_log_rejected", "Records of logs that are unusable.", labels=["graph"])
+        barren = GaugeMetricFamily("oddlink_log_records_since_logon", "Records since the last logon.", labels=["graph"])
+        for graph, feed in list(self.by_graph.items()):
+            for name, count in feed.tally.logons.items():
+                logons.add_metric([graph, name], count)
+            ignored.add_metric([graph], feed.tally.count("ignored"))
+            rejected.add_metric([graph], feed.tally.count("rejected"))
+            barren.add_metric([graph], feed.since_logon)
+        yield from (logons, ignored, rejected, barren)
+
+
+_feeds: dict[int, Feeds] = {}
+
+
+def feeds_of(service: Service) -> Feeds:
+    return _feeds[id(service)]
+
+
+@asynccontextmanager
+async def watching_feeds(service: Service) -> AsyncIterator[None]:
+    settings = service.settings
+    feeds = _feeds[id(service)] = Feeds(load_naming(settings.names, settings.mapping), 2 * settings.max_graphs)
+    service.metrics.registry.register(feeds)  # type: ignore[arg-type, unused-ignore]
+    try:
+        yield
+    finally:
+        del _feeds[id(service)]
