@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-from oddlink.errors import BundleError, InputError, NotFoundError
+from oddlink.errors import BundleError, NotFoundError
 from oddlink.training.bundle import Bundle
+from oddlink_service.names import check_graph_name
 from oddlink_service.replica.follower import Follower, load_copy
 from oddlink_service.replica.kinds import KINDS, KindName, Scorer, check_bundle, scorer_class
 from oddlink_service.replica.layers import create, stored_bundle
@@ -25,7 +25,6 @@ from oddlink_service.store.errors import (
     TooManyGraphsError,
 )
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _CHECK_SECONDS = 1.0
 _PATIENCE_SECONDS = 10.0
 """At the start, for a store that was started at the same time."""
@@ -105,8 +104,6 @@ class Replicas:
     async def get(self, name: str, kind: KindName | None = None) -> Replica:
         replica = self._replicas.get(name)
         if replica is None or replica.closed:
-            if not _NAME.fullmatch(name):
-                raise NotFoundError("no graph or set of series has such a name")
             async with self._locked(name):
                 replica = await self._load(name)
         if kind is not None and replica.kind != kind:
@@ -171,8 +168,7 @@ class Replicas:
 
     @asynccontextmanager
     async def _locked(self, name: str) -> AsyncIterator[None]:
-        if not _NAME.fullmatch(name):
-            raise InputError("a name is 1 to 64 letters, digits, _ . or -, and starts with a letter or digit")
+        check_graph_name(name)
         if self._only and name not in self._only:
             raise NotFoundError(f"this replica does not serve {name}")
         async with self._locks.setdefault(name, asyncio.Lock()):

@@ -27,7 +27,7 @@ class WorkingCopy:
         self.loaded = mark
         self.tally = Tally(mark)
         self.rebuilt_at = -1
-        """The last position that a delta cannot express: an erasure, or a roll-out that replaced the memory."""
+        """The position of the last erasure or roll-out. Only a snapshot drops what those removed."""
         self.erased: Mark | None = None
         """Of the last erasure."""
         self.seconds_a_row = float("inf")
@@ -64,8 +64,7 @@ class WorkingCopy:
     def _obey(self, mark: Mark, change: Change) -> object:
         if isinstance(change, Switch):
             answer = self.scorer.roll_out(*change)
-            if change.replace_memory:
-                self.rebuilt_at = mark.position
+            self.rebuilt_at = mark.position
         else:
             answer = self.scorer.apply(change)
             if isinstance(change, Erase):
