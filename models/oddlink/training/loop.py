@@ -1,0 +1,189 @@
+"""The training loop of the neural detectors: budgets, early stopping and the search for a learning rate."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oddlink.compiled import Array
+from oddlink.detectors.contract import KINDS, History, TrainingOptions
+from oddlink.detectors.neural.examples import Examples
+from oddlink.detectors.neural.network import Network
+from oddlink.errors import InputError, TrainingError
+from oddlink.progress import Progress
+from oddlink.training.metrics import auc
+from oddlink.training.negatives import BENIGN, Sample, Sampler
+
+LEARNING_RATE = 1e-3
+"""The highest of the paper's grid."""
+MOST_EPOCHS = 50
+"""The paper's."""
+DEFAULT_EPOCHS, DEFAULT_EDGES = 10, 300_000
+"""With no budget given, training ends at the first of these: within minutes on a laptop, for the slowest network."""
+PATIENCE = 20
+"""Checks on the held-out edges without a better result. There is one after every round."""
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 2_000
+_FEWEST_EDGES = 40
+_MOST_ROUND_EDGES = 50_000
+"""The edges whose neighborhoods are in memory at once: up to 170 MB with their negatives."""
+_REFRESHES_PER_EPOCH = 4
+_WARM_UP = 0.02
+"""The share of the budget over which the learning rate rises. It then falls in a straight line to nothing."""
+
+
+class Trained(NamedTuple):
+    weights: dict[str, Array]
+    kinds: list[str]
+    """Those that there were negatives of."""
+    report: dict[str, Any]
+
+
+@dataclass
+class _Budget:
+    edges: int
+    seconds: float
+    started: float
+    spent: int = 0
+
+    @property
+    def share_spent(self) -> float:
+        return max(self.spent / self.edges, (time.monotonic() - self.started) / self.seconds)
+
+
+def fit_network(
+    make: Callable[[], Network], reader: type[Examples], history: History, options: TrainingOptions, progress: Progress
+) -> Trained:
+    """Train once for each learning rate, and keep the weights that do best on the end of the history."""
+    device = _device(options.device)
+    count = len(history.edges.records)
+    if count < _FEWEST_EDGES:
+        raise TrainingError(f"a neural detector needs at least {_FEWEST_EDGES} edges to fit on, and there are {count}")
+    cut = count - min(math.ceil(_HELD_OUT_SHARE * count), _MOST_HELD_OUT)
+    name = options.sampler or "paper"
+    sampler = Sampler(history, name, 0, cut)
+    held_out = Sampler(history, name, cut, count).draw(np.arange(cut, count), np.random.default_rng(options.seed))
+    rates = options.learning_rates or (LEARNING_RATE,)
+    runs = []
+    for rate in rates:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(options.seed)
+            network = make().to(device)
+            run = _Run(network, reader(history, network, device), sampler, held_out, rate)
+            budget = _Budget(
+                _edges(options, cut), 60 * (options.max_minutes or math.inf) / len(rates), time.monotonic()
+            )
+            run.train(cut, budget, np.random.default_rng([options.seed, 1]), progress)
+        runs.append(run.result(budget))
+    best = max(runs, key=lambda trained: trained.report["held_out_auc"])
+    if not best.weights:
+        raise TrainingError(f"training diverged at a learning rate of {min(rates):g}: choose a lower one")
+    if len(runs) > 1:
+        best.report["held_out_auc_by_rate"] = {
+            f"{rate:g}": run.report["held_out_auc"] for rate, run in zip(rates, runs, strict=True)
+        }
+    best.report["sampler"] = name
+    return best
+
+
+def _edges(options: TrainingOptions, epoch: int) -> int:
+    if options.epochs is None and options.max_edges is None and options.max_minutes is None:
+        return min(DEFAULT_EPOCHS * epoch, DEFAULT_EDGES)
+    edges = (options.epochs or MOST_EPOCHS) * epoch
+    return min(edges, options.max_edges or edges)
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.ones(1, device=name).cpu().new_empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"the device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+class _Run:
+    """Training at one learning rate."""
+
+    def __init__(self, network: Network, examples: Examples, sampler: Sampler, held_out: Sample, rate: float) -> None:
+        self._network = network
+        self._examples = examples
+        self._sampler = sampler
+        self._held_out = held_out
+        self._held_out_reading = examples.read(held_out.records, held_out.seen)
+        self._rate = rate
+        learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self._optimizer = torch.optim.Adam(learned, rate, fused=True)
+        self._device = learned[0].device
+        self._unused = torch.tensor([kind not in sampler.kinds for kind in KINDS], device=self._device)
+        self._aucs: list[float] = []
+        self._best: dict[str, Array] = {}
+
+    def train(self, epoch: int, budget: _Budget, random: np.random.Generator, progress: Progress) -> None:
+        self._examples.refresh()
+        checked_at = 0
+        for positions in _rounds(epoch, random):
+            sample = self._sampler.draw(positions[: budget.edges - budget.spent], random)
+            reading = self._examples.read(sample.records, sample.seen)
+            order = random.permutation(len(sample.labels))
+            for start in range(0, len(order), self._network.BATCH):
+                chosen = order[start : start + self._network.BATCH]
+                self._step(self._network(self._examples.inputs(reading, chosen)), sample.labels[chosen], budget)
+                budget.spent += len(chosen) // 2
+                progress(f"Training at rate {self._rate:g}", min(budget.share_spent, 1), 1)
+                if budget.share_spent >= 1:
+                    self._check()
+                    return
+            if budget.spent - checked_at >= epoch // _REFRESHES_PER_EPOCH:
+                checked_at = budget.spent
+                self._check()
+                if len(self._aucs) - int(np.argmax(self._aucs)) > PATIENCE:
+                    return
+
+    def result(self, budget: _Budget) -> Trained:
+        report = {
+            "learning_rate": self._rate,
+            "edges_trained": budget.spent,
+            "stopped_early": budget.share_spent < 1,
+            "held_out_auc": max(self._aucs),
+            "held_out_auc_by_check": self._aucs,
+            "parameters": sum(parameter.numel() for parameter in self._network.parameters()),
+        }
+        return Trained(self._best, self._sampler.kinds, report)
+
+    def _step(self, by_kind: Tensor, labels: Array, budget: _Budget) -> None:
+        share = budget.share_spent
+        self._optimizer.param_groups[0]["lr"] = self._rate * max(min(0.1 + share / _WARM_UP, 1 - share), 0.01)
+        logits = functional.pad(by_kind.masked_fill(self._unused, -math.inf), (0, 1))  # a benign edge's logit is 0
+        self._optimizer.zero_grad()
+        functional.cross_entropy(logits, torch.from_numpy(labels).to(self._device)).backward()  # type: ignore[no-untyped-call]
+        self._optimizer.step()
+
+    def _check(self) -> None:
+        """Score the held-out edges against their negatives, and keep the weights if they are the best so far."""
+        self._network.eval()
+        self._examples.refresh()
+        rows = np.arange(len(self._held_out.labels))
+        with torch.no_grad():
+            parts = [
+                self._network(self._examples.inputs(self._held_out_reading, chosen))
+                for chosen in np.array_split(rows, math.ceil(len(rows) / self._network.BLOCK))
+            ]
+            logits = torch.cat(parts)[:, ~self._unused].logsumexp(dim=1).cpu().numpy()
+        self._network.train()
+        result = round(auc(self._held_out.labels != BENIGN, logits), 2) if np.isfinite(logits).all() else 0.0
+        if result and result >= max(self._aucs, default=0):
+            self._best = {name: values.cpu().numpy().copy() for name, values in self._network.state_dict().items()}
+        self._aucs.append(result)
+
+
+def _rounds(epoch: int, random: np.random.Generator) -> Iterator[Array]:
+    """Positions in the history, each once an epoch, in parts that are each read in one replay."""
+    while True:
+        yield from np.array_split(
+            random.permutation(epoch), max(_REFRESHES_PER_EPOCH, math.ceil(epoch / _MOST_ROUND_EDGES))
+        )
