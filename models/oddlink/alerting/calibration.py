@@ -128,7 +128,9 @@ def refit(curve: Record, t: float) -> None:
         index += 1
     curve.knots[index + 1] = score
     _fit_tail(curve, index, max(above, 0.0))
-    curve.tail_score = max(score, math.log10((total + 1.0) / (max(above, 0.0) + 1.0)))
+    # Where nearly all values are equal, the least step above them is rare, but is no evidence of much.
+    share = max((max(above, 0.0) + 1.0) / (total + 1.0), curve.tail_share / 10.0)
+    curve.tail_score = max(score, -math.log10(share))
 
 
 @kernel

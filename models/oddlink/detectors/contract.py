@@ -1,9 +1,11 @@
 """What a detector is given, and what it must give back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.graph.edges import Edges
@@ -19,6 +21,10 @@ class Logits(NamedTuple):
 
     heads: Array  # (edges, len(HEADS)) float32; NaN for a head that the detector does not have
     kinds: Array  # (edges,) uint8: the likeliest of KINDS, were the edge an anomaly
+
+    @classmethod
+    def absent(cls, edges: int) -> "Logits":
+        return cls(np.full((edges, len(HEADS)), np.nan, np.float32), np.zeros(edges, np.uint8))
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class TrainingOptions:
     """Negatives shaped like the five anomaly types, those of the paper's Eq. 5, or those of its Eq. 1."""
     context: bool = True
     """Whether the edge's own message is an input (the paper's Eq. 4)."""
+    sizes: Mapping[str, float] | None = None
+    """Sizes of a network that differ from its defaults, by name."""
     hide_ties: bool = False
     device: str = "cpu"
 
@@ -69,6 +77,9 @@ class Detector(ABC):
     keeps_memory: ClassVar[bool]
     """Whether its memory holds under other weights, so that a retrained model can take over a live graph."""
 
+    fused: ClassVar[bool] = False
+    """Whether burst, rarity, evidence and path join its logit in the score. The paper's models are served as they are."""
+
     @abstractmethod
     def __init__(self, state: State, message_width: int, settings: dict[str, Any], weights: dict[str, Array]) -> None:
         """Declare the detector's records in a state, which may be empty or loaded."""
@@ -84,6 +95,14 @@ class Detector(ABC):
 
         The result does not depend on how the log was cut into calls, given that no group is cut.
         """
+
+    def learn(self, edges: Edges) -> None:
+        """Change memory as `score` would, where no one needs the logits."""
+        self.score(edges)
+
+    def usual_hours(self, slot: int) -> list[int] | None:
+        """How often a node is active in each hour of the day (UTC), if the detector keeps that."""
+        return None
 
     @abstractmethod
     def erase(self, slot: int, node_id: int) -> None:

@@ -17,6 +17,7 @@ from oddlink.graph.edges import (
     USER_TO_DESTINATION,
     USER_TO_SOURCE,
 )
+from oddlink.graph.encoding import Messages
 from oddlink.graph.hashing import NO_HASH, Hashed, hash_text, hash_texts, pair_key
 from oddlink.graph.index import find, with_room
 from oddlink.graph.slots import CENSUS, NODE_ENTRY, PAIR_ENTRY, admit, release
@@ -49,6 +50,15 @@ def rows_of(batch: Batch) -> Rows:
     return Rows(hash_texts(names, 3 * count, len(USER_PREFIX)), stamps, np.frombuffer(batch.failed, bool), LOGON_SHAPE)
 
 
+def canonical_order(rows: Rows, messages: Messages, order: Array) -> Array:
+    """The rows in `order`, with those of each timestamp sorted by their content, not by how they came."""
+    moments = np.cumsum(np.diff(rows.stamps, prepend=rows.stamps[:1]) != 0)
+    content = messages.vectors.view(np.uint32).sum(axis=1, dtype=np.uint64) + messages.attributes.sum(axis=0)
+    keys = content, rows.failed, *rows.names.hashes.reshape(-1, len(moments)), moments
+    ordered: Array = order[np.lexsort([key[order] for key in keys])]
+    return ordered
+
+
 def _prefixed(prefix: str, texts: bytes) -> bytes:
     return (prefix.encode() + texts.replace(b"\0", b"\0" + prefix.encode()))[: -len(prefix)]
 
@@ -75,7 +85,7 @@ class Directory:
         self.pairs.declare("entry", PAIR_ENTRY)
         self.census = state.small("census", CENSUS, 2)
         self.census["cap"] = np.maximum((limits.nodes, limits.pairs), self.census["highest"])
-        self.graph = state.small("graph", _GRAPH, 1)
+        self._graph = state.small("graph", _GRAPH, 1)
         self._clock = state.small("clock", CLOCK, 1)
         self._node_index = with_room(None, self.nodes["entry"], self.nodes.used, self.nodes.used)
         self._pair_index = with_room(None, self.pairs["entry"], self.pairs.used, self.pairs.used)
@@ -105,6 +115,10 @@ class Directory:
         name: str = self.nodes["name"][slot].tobytes().rstrip(b"\0").decode()
         return name
 
+    def tagged_name(self, slot: int, tag: int) -> str | None:
+        """The name in a slot, unless it has gone to another node than the one with this tag."""
+        return self.name_of(slot) if int(self.nodes["entry"]["key"][slot]) >> 32 | 1 == tag else None
+
     def pairs_of(self, slot: int) -> Array:
         """The slots of the pairs that a node is an end of."""
         pairs = self.pairs["entry"][: self.pairs.used]
@@ -115,14 +129,28 @@ class Directory:
         self.look_up(edges)
         return found[edges["pair"] == found]  # the others' ends were evicted, and their slots given away
 
-    def judge(self, u: str, v: str, relation: int, verdict: int) -> None:
-        """Record a verdict on a pair, if it is still remembered. A pair with a verdict is not on probation."""
-        key = np.uint64(pair_key(hash_text(u), hash_text(v), relation))
-        if slot := find(self._pair_index, self.pairs["entry"], key):
-            entry = self.pairs["entry"][slot]
-            self.census[_PAIRS]["established"] += not entry["established"]
-            entry["verdict"], entry["established"] = verdict, True
-            self.pairs.touch(slot, self._state.position)
+    def pair_of(self, u: str, v: str, relation: int) -> int:
+        return find(self._pair_index, self.pairs["entry"], np.uint64(pair_key(hash_text(u), hash_text(v), relation)))
+
+    def set_verdict(self, pair: int, verdict: int) -> None:
+        """A pair with a verdict is not on probation."""
+        entry = self.pairs["entry"][pair]
+        self.census[_PAIRS]["established"] += not entry["established"]
+        entry["verdict"], entry["established"] = verdict, True
+        self.pairs.touch(pair, self._state.position)
+
+    @property
+    def now(self) -> float:
+        """The stamp that the graph takes for the present."""
+        return float(self._clock[0]["latest"])
+
+    @property
+    def frozen(self) -> bool:
+        return bool(self._graph[0]["frozen"])
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        self._graph[0]["frozen"] = frozen
 
     def erase(self, slot: int) -> None:
         """Free a node and its pairs, and zero all that any pass keeps in their rows."""
@@ -143,7 +171,7 @@ class Directory:
     def _book(self) -> _Book:
         nodes, pairs = self.nodes["entry"], self.pairs["entry"]
         names = self.nodes["name"]
-        return _Book(self._node_index, nodes, names, self._pair_index, pairs, self.census, self._clock, self.graph)
+        return _Book(self._node_index, nodes, names, self._pair_index, pairs, self.census, self._clock, self._graph)
 
 
 @kernel

@@ -48,9 +48,13 @@ class State:
         ledger.declare(kind)
         return ledger
 
-    def take_tables(self, other: "State") -> None:
-        """Replace every table by those of another state. The next checkpoint must then be a snapshot."""
-        self._tables = other._tables
+    def take_tables(self, other: "State", keep: str = "") -> None:
+        """Replace the tables by those of another state, bar the table and the small array called `keep`.
+
+        The next checkpoint must then be a snapshot.
+        """
+        kept = {name: table for name, table in self._tables.items() if name in (keep, _SMALL + keep)}
+        self._tables = other._tables | kept
 
     def segments(self, since: int | None = None, size: int = SEGMENT_BYTES) -> Iterator[Segment]:
         """Copies of what the entries after position `since` changed, or of everything: a delta, or a snapshot.
@@ -66,6 +70,14 @@ class State:
     def nbytes(self) -> int:
         """The size of the tables."""
         return sum(table.nbytes for table in self._tables.values())
+
+    def changed_bytes(self, since: int) -> int:
+        """The size of the table rows that the entries after position `since` changed."""
+        return sum(
+            table.nbytes // table.used * int((table.changed_at[: table.used] > since).sum())
+            for table in self._tables.values()
+            if table.used
+        )
 
     def digest(self) -> str:
         """A hash that is equal for equal states."""

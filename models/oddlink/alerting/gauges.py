@@ -1,0 +1,76 @@
+"""Gauges: a decayed count, and the height that it usually reaches in a day. Bursts and evidence are both read off them.
+
+What is usual rises by the hour while nothing alerts, and otherwise by the day. So a flood does not become usual by
+going on, however many edges it has, while a job that runs every night does within a week.
+"""
+
+import math
+
+import numpy as np
+
+from oddlink.compiled import Record, kernel
+
+FAST_SECONDS = 600.0
+SLOW_SECONDS = 86_400.0
+_RISE, _FALL = 0.5, 0.1
+"""How far what is usual moves towards a peak, on a logarithmic scale."""
+_ALWAYS_USUAL = 1.0
+_POISSON_UP_TO = 20.0
+"""Above about this count, real traffic varies in proportion to its volume, not to the square root."""
+
+
+def gauges(count: int) -> np.dtype[np.void]:
+    """A record of so many gauges, which decay together."""
+    heights = [(name, "f4", (count,)) for name in ("level", "peak", "usual")]
+    return np.dtype([("time", "f8"), *heights, ("alerted", "?")], align=True)
+
+
+@kernel
+def kept(elapsed: float, seconds: float) -> float:
+    """The share of a count that is left after a time."""
+    scales = np.float32(max(elapsed, 0.0) / seconds)
+    return math.exp(-scales) if scales < 30.0 else 0.0
+
+
+@kernel
+def level_at(panel: Record, gauge: int, t: float, seconds: float) -> float:
+    level: float = panel.level[gauge]
+    return level * kept(t - panel.time, seconds) if level > 0.0 else 0.0
+
+
+@kernel
+def surprise(panel: Record, gauge: int, added: float, t: float, seconds: float) -> float:
+    """log1p of the Poisson deviance of the level, with this edge's share added, above the usual peak."""
+    level, usual = level_at(panel, gauge, t, seconds) + added, panel.usual[gauge] + _ALWAYS_USUAL
+    if level <= usual:
+        return 0.0
+    return math.log1p((level * math.log(level / usual) - (level - usual)) / (1.0 + usual / _POISSON_UP_TO))
+
+
+@kernel
+def add(panel: Record, gauge: int, amount: float, t: float, seconds: float, may_settle: bool) -> None:
+    """Count something. A late edge adds what would be left of it by now."""
+    if t > panel.time:
+        _advance(panel, t, seconds)
+    panel.level[gauge] += amount if t == panel.time else amount * kept(panel.time - t, seconds)
+    if may_settle:
+        panel.peak[gauge] = max(panel.peak[gauge], panel.level[gauge])
+
+
+@kernel
+def _advance(panel: Record, t: float, seconds: float) -> None:
+    hour_before, hour = int(panel.time / 3600.0), int(t / 3600.0)
+    new_day = hour // 24 != hour_before // 24
+    left = kept(t - panel.time, seconds)
+    for gauge in range(len(panel.level)):
+        panel.level[gauge] *= left
+        if hour == hour_before or panel.peak[gauge] == 0.0:
+            continue
+        ratio = (1.0 + panel.peak[gauge]) / (1.0 + panel.usual[gauge])
+        if new_day or (ratio > 1.0 and not panel.alerted):
+            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * ratio ** (_RISE if ratio > 1.0 else _FALL) - 1.0
+        if new_day:
+            panel.peak[gauge] = 0.0
+    if new_day:
+        panel.alerted = False
+    panel.time = t

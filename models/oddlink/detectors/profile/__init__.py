@@ -1,0 +1,1 @@
+"""The default detector: a small network over the graph's memory."""

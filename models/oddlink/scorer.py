@@ -1,0 +1,267 @@
+"""One graph: its state, and all that can be done to it. The trainer, `oddlink score` and the service share this."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import numpy as np
+
+from oddlink.alerting.casebook import Casebook
+from oddlink.alerting.explanation import Ends, Explained, explain_rows
+from oddlink.alerting.judge import Judged
+from oddlink.alerting.result import Alert, Explain
+from oddlink.alerting.verdicts import apply_verdict
+from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
+from oddlink.compiled import Array
+from oddlink.detectors.contract import Fitted
+from oddlink.errors import BundleError
+from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, Column, EdgeBatch, pack_numbers, unpack_numbers
+from oddlink.events.rows import as_sent
+from oddlink.graph.encoding import Encoder, Encoding
+from oddlink.graph.hashing import hash_text
+from oddlink.graph.recent_ids import RecentIds
+from oddlink.overview import GraphInfo, NodeInfo, describe_node, find_nodes
+from oddlink.passes import Passes, model_of, settings_of
+from oddlink.progress import Progress, silent
+from oddlink.scores import Scores
+from oddlink.settings import Limits, Threshold
+from oddlink.state.state import State
+from oddlink.training.bundle import Bundle, Model
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class _Account(msgspec.Struct):
+    """What stays with a graph whichever bundle it is given."""
+
+    limits: Limits
+    accepted: int = 0
+
+
+class GraphScorer:
+    """Scores depend only on the state that it was given and on the batches and commands since. One caller at a time."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        settings_of(Model.in_state(state))
+        self._accounts = state.ledger("graph", _Account)
+        self._account = self._accounts["graph"]
+        self._take_up_model()
+        self._ids = RecentIds(state, self._account.limits.ids)
+        self.casebook = Casebook(state, self._account.limits, lambda: self.passes.directory.now)
+
+    @classmethod
+    def new(cls, model: Model, limits: Limits, threshold: Threshold) -> Self:
+        """A graph that remembers nothing yet."""
+        state = State()
+        model.put_in(state)
+        state.ledger("graph", _Account).put("graph", _Account(limits), 0)
+        scorer = cls(state)
+        scorer.apply(SetThreshold(threshold))
+        return scorer
+
+    @classmethod
+    def cold(
+        cls, limits: Limits = Limits(), threshold: Threshold = Threshold(), naming: dict[str, Any] | None = None
+    ) -> Self:
+        """A graph with no bundle, which scores with the parts that need no training."""
+        return cls.new(model_of("profile", Fitted({}, {}, {}), Encoder(Encoding()), naming), limits, threshold)
+
+    def _take_up_model(self) -> None:
+        self.model = Model.in_state(self.state)
+        self.passes = Passes(self.state, self.model, self._account.limits)
+        self.columns: list[Column] | None = self.passes.settings.message.columns
+        self.naming = self.passes.settings.naming
+        self._model_name = "cold" if self.passes.cold else self.model.name
+        self._flags = ["warming"] if self.passes.cold else []
+
+    def score(
+        self,
+        batch: Batch,
+        *,
+        learn: bool = True,
+        explain: Explain = "alerts",
+        hide_ties: bool = False,
+        record: bool = True,
+    ) -> Scores:
+        """Score each row, then learn it. Without `learn` nothing changes; without `record` no alert is filed."""
+        return self.judge(batch, learn=learn, explain=explain, hide_ties=hide_ties, record=record)[0]
+
+    def judge(
+        self, batch: Batch, *, learn: bool, explain: Explain, hide_ties: bool, record: bool
+    ) -> tuple[Scores, Judged]:
+        """As `score`, and with every row's judgement."""
+        sifted = self._ids.sift(batch) if learn else None
+        duplicate = sifted.duplicate if sifted else np.zeros(len(batch), bool)
+        order = np.flatnonzero(~duplicate) if sifted else np.arange(len(batch))
+        judged = self.passes.run(batch, order, learn=learn, hide_ties=hide_ties, localize_all=explain == "all")
+        score, alert = judged.judgements["score"].copy(), judged.judgements["alert"].copy()
+        scores = Scores(score, alert, duplicate, flags=self._flags)
+        if sifted:
+            self._ids.settle(sifted, score)
+        if explain == "all":
+            self._explain(batch, judged, order, order, scores, learn and record)
+        elif np.count_nonzero(alert) and (record or explain == "alerts"):
+            self._explain(batch, judged, np.flatnonzero(alert), order, scores, learn and record)
+        if learn:
+            self._account.accepted += len(order)
+            self._accounts.put("graph", self._account, self.state.position)
+        return scores, judged
+
+    def score_frame(
+        self, frame: "pl.DataFrame", *, hide_ties: bool = False, record: bool = False, progress: Progress = silent
+    ) -> "pl.DataFrame":
+        """Score and learn a frame's rows in their order. See `oddlink.offline`."""
+        from oddlink.offline import score_frame  # imports Polars, which serving does without
+
+        return score_frame(self, frame, hide_ties, record, progress)
+
+    def _explain(self, batch: Batch, judged: Judged, rows: Array, order: Array, scores: Scores, file: bool) -> None:
+        """Put some rows' judgements into words, withhold the alerts that are muted, and file the others."""
+        sent = as_sent(batch, rows.tolist())
+        ends = (
+            [_ends_of(row) for row in sent]
+            if not isinstance(batch, EdgeBatch)
+            else [(None, r["u"], r["v"]) for r in sent]
+        )
+        explained = explain_rows(judged, rows, ends, self.passes.directory.tagged_name, self._flags)
+        numbers = (self._account.accepted + np.searchsorted(order, rows)).tolist()
+        arrivals = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
+        for row, number, arrived, edge, names, words in zip(
+            rows.tolist(), numbers, arrivals, sent, ends, explained, strict=True
+        ):
+            result = scores.explained[row] = words.result
+            if not result.alert:
+                continue
+            alert = self._alert_of(number, arrived if arrived == arrived else None, edge, names, words)
+            if self.casebook.muted(alert):
+                scores.alert[row] = result.alert = False
+                result.flags = [*alert.flags, "muted"]
+            elif file:
+                result.alert_id = number
+                self.casebook.file(alert)
+                scores.alerts.append(alert)
+
+    def _alert_of(
+        self, number: int, arrived: float | None, edge: dict[str, Any], ends: Ends, words: Explained
+    ) -> Alert:
+        account, source, target = ends
+        result = words.result
+        return Alert(
+            id=number,
+            t=edge["time" if result.relation else "t"],
+            arrived=arrived,
+            edge=edge,
+            source=source or account or "",
+            target=target or account or "",
+            account=account,
+            failed=edge.get("outcome") == "failure",
+            hubs=words.hubs,
+            score=result.score,
+            threshold=round(words.threshold, 4),
+            model=self._model_name,
+            kind=result.kind or "",
+            parts=result.parts or {},
+            flags=result.flags or [],
+            neighbors=result.neighbors or [],
+            relation=result.relation,
+        )
+
+    def check(self, command: Command) -> None:
+        """Raise what `apply` would, and change nothing."""
+        self.casebook.check(command)
+
+    def apply(self, command: Command) -> object:
+        self.check(command)
+        match command:
+            case AddMute():
+                return self.casebook.add_mute(command)
+            case RemoveMute():
+                self.casebook.remove_mute(command.id)
+            case SetVerdict():
+                incident = self.casebook.set_verdict(command)
+                apply_verdict(incident, self.passes.directory, self.passes.judge)
+                return incident
+            case Freeze():
+                self.passes.directory.frozen = command.frozen
+            case SetThreshold():
+                self.passes.judge.set_threshold(command.threshold)
+            case Erase():
+                self.casebook.erase(command.node)
+                if slot := self.passes.directory.slot_of(command.node):
+                    self.passes.detector.erase(slot, int(hash_text(command.node)))
+                    self.passes.directory.erase(slot)
+        return None
+
+    def check_roll_out(self, bundle: Bundle, replace_memory: bool) -> None:
+        """Raise what `roll_out` would, and change nothing."""
+        self._incoming(bundle, replace_memory)
+
+    def roll_out(self, bundle: Bundle, replace_memory: bool) -> None:
+        """Switch to a bundle's model. Memory stays, or is the bundle's; alerts, mutes, ids and settings always stay."""
+        incoming = self._incoming(bundle, replace_memory)
+        threshold, frozen = self.passes.judge.threshold, self.passes.directory.frozen
+        if replace_memory:
+            self.state.take_tables(incoming.state, keep="ids")
+        else:
+            self.passes.judge.adopt_calibration(incoming.passes.judge)
+        bundle.model.put_in(self.state)
+        self._take_up_model()
+        self.apply(SetThreshold(threshold))
+        self.apply(Freeze(frozen))
+
+    def _incoming(self, bundle: Bundle, replace_memory: bool) -> "GraphScorer":
+        incoming = GraphScorer(bundle.state())
+        if replace_memory:
+            return incoming
+        if self.passes.cold:
+            obstacle = "the graph has had no bundle so far"
+        elif bundle.model.detector != self.model.detector:
+            obstacle = f"the graph's memory is {self.model.detector}'s, and the bundle is {bundle.model.detector}"
+        elif not self.passes.detector.keeps_memory:
+            obstacle = f"{self.model.detector}'s memory holds only under the weights that made it"
+        elif incoming.passes.settings.message_fingerprint != self.passes.settings.message_fingerprint:
+            obstacle = "it encodes messages in another way (train it with --like and the bundle that is served)"
+        else:
+            return incoming
+        raise BundleError(f"this bundle cannot take over the live memory: {obstacle}; replace the memory to use it")
+
+    def describe(self) -> GraphInfo:
+        directory, judge = self.passes.directory, self.passes.judge
+        (nodes, pairs), evicted = directory.census["live"].tolist(), directory.census["evicted"].tolist()
+        return GraphInfo(
+            edges=self._account.accepted,
+            nodes=nodes,
+            pairs=pairs,
+            evicted_nodes=evicted[0],
+            evicted_pairs=evicted[1],
+            model=self._model_name,
+            threshold=round(judge.level, 4),
+            rule=judge.threshold,
+            limits=self._account.limits,
+            warming=self.passes.cold,
+            frozen=directory.frozen,
+            drift=round(judge.drift, 3),
+            time=directory.now,
+        )
+
+    def node(self, name: str, limit: int = 100) -> NodeInfo:
+        return describe_node(self.passes, name, limit)
+
+    def find_nodes(self, text: str, limit: int = 20) -> list[str]:
+        return find_nodes(self.passes, text, limit)
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel, so that no request waits for one."""
+        batch = EdgeBatch(t=pack_numbers([0.0]), u=b"u\0", v=b"v\0", ids=b"id\0")
+        self.score(batch, learn=False)
+        scratch = GraphScorer.cold()
+        scratch.score(batch)
+        scratch.node("u")
+        scratch.passes.directory.pair_of("u", "v", 0)
+        scratch.apply(Erase("u"))
+
+
+def _ends_of(logon: dict[str, Any]) -> Ends:
+    user, source, destination = logon["user"], logon["source"], logon["destination"]
+    return user and USER_PREFIX + user, source and HOST_PREFIX + source, destination and HOST_PREFIX + destination
