@@ -1,8 +1,11 @@
 """The messages that both the service and its client know."""
 
+from typing import Any
+
 import msgspec
 
 from oddlink.alerting.result import Result
+from oddlink.events.batch import Column
 
 ARROW = "application/vnd.apache.arrow.stream"
 TAR = "application/x-tar"
@@ -26,3 +29,45 @@ class EdgesReply(msgspec.Struct, gc=False):
     rejected: int
     model: str | None
     """None if the graph does not exist, and no edge was fit to make it."""
+
+
+class EventsReply(msgspec.Struct, omit_defaults=True):
+    """What became of a request's records."""
+
+    accepted: int
+    duplicates: int
+    ignored: int
+    rejected: int
+    alerts: int
+    model: str | None
+    causes: dict[str, int] = {}
+    """The commonest reasons why records were rejected, then why they were ignored."""
+    results: list[Any] | None = None
+    """In the order of the request: a result, `{"duplicate": true}`, `{"ignored": cause}` or `{"error": cause}`."""
+
+
+class Reading(msgspec.Struct):
+    """How a graph reads what it is sent. A sender of files reads them the same way."""
+
+    columns: list[Column] | None
+    """The message's, in order. None without a bundle."""
+    naming: dict[str, Any]
+    """The rules for the names in logons."""
+
+
+class Names(msgspec.Struct):
+    """What the token may read."""
+
+    graphs: list[str]
+    series: list[str]
+
+
+class Serving(msgspec.Struct):
+    model: str
+
+
+class Failure(msgspec.Struct):
+    """Why a request was refused."""
+
+    error: str
+    status: int

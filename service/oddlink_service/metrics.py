@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SCORE_BUCKETS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 15])
 KINDS = ("t", "c", "t-c", "s-c", "t-s-c", "burst")
+CAUSES = ("shape", "missing", "name", "time", "message", "id", "record")
 """These counters exist from a graph's first row, since `increase` cannot see a series rise from nothing."""
 
 
@@ -34,7 +35,7 @@ class Traffic:
 
     def __init__(self) -> None:
         self.duplicates = 0
-        self.rejects: Tally[str] = Tally()
+        self.rejects = Tally(dict.fromkeys(CAUSES, 0))
         self.alerts = Tally(dict.fromkeys(KINDS, 0))
         self.scores = np.zeros(len(SCORE_BUCKETS) + 1, np.int64)
         """Rows in each bucket, the last being all that lie above."""
@@ -64,6 +65,10 @@ class Metrics:
         if graph not in self.traffic:
             self.traffic[graph] = Traffic()
         return self.traffic[graph]
+
+    def keep(self, graphs: Collection[str]) -> None:
+        """Have counters for just these graphs. Rejects for a graph that does not exist are under the empty name."""
+        self.traffic = {graph: self.of(graph) for graph in (*graphs, *self.traffic.keys() & {""})}
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
@@ -96,10 +101,12 @@ class Metrics:
             "oddlink_last_edge_timestamp_seconds", "When a row last came, else when this began.", labels=["graph"]
         )
         for graph, traffic in self.traffic.items():
-            edges.add_metric([graph], int(traffic.scores.sum()))
-            duplicates.add_metric([graph], traffic.duplicates)
             for cause, count in traffic.rejects.items():
                 rejects.add_metric([graph, cause], count)
+            if not graph:
+                continue
+            edges.add_metric([graph], int(traffic.scores.sum()))
+            duplicates.add_metric([graph], traffic.duplicates)
             for kind, count in traffic.alerts.items():
                 alerts.add_metric([graph, kind], count)
             bounds = [*map(str, SCORE_BUCKETS.tolist()), "+Inf"]

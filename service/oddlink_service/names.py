@@ -1,9 +1,11 @@
-"""Names of graphs and of sets of series. They go into paths, store keys and metric labels as they are."""
+"""Names of graphs, which go into paths, store keys and metric labels as they are, and names of hosts."""
 
+import ipaddress
 import re
 
 from oddlink.errors import InputError
 
+DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_GRAPH = "default"
 GRAPH_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -15,3 +17,10 @@ def check_graph_name(name: str) -> str:
             "starting with a letter or a digit"
         )
     return name
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

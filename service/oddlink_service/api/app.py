@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from oddlink_service.api import events, health, hec, otlp
+from oddlink_service.api import admin, edges, events, graphs, health, hec, otlp
 from oddlink_service.api.errors import error_reply
 from oddlink_service.api.feeds import watching_feeds
 from oddlink_service.api.guard import Guard
@@ -18,8 +18,11 @@ from oddlink_service.api.replies import with_schemas
 from oddlink_service.api.service import Service
 
 ROUTERS: list[APIRouter] = [
+    edges.router,
     events.router,
     health.router,
+    graphs.router,
+    admin.router,
     hec.router,
     otlp.router,
 ]

@@ -1,9 +1,11 @@
 """A request's body, read within the limits on its size."""
 
 import asyncio
+import functools
 import gzip
 import io
 import zlib
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
@@ -21,20 +23,20 @@ BODY_IDLE_SECONDS = 30
 """A sender that stops in mid-body for this long gives up its place."""
 
 _SMALL_JSON_BYTES = 1_000_000
+_INFLATED_STEP = 1 << 20
 
 
 async def read_body(request: Request, limit: int | None = None) -> bytes:
     """The body, gunzipped if its header says so. It counts against the service's buffer until the reply is sent."""
     settings = service_of(request).settings
-    encoding = request.headers.get("content-encoding", "identity").strip().lower()
-    if encoding not in ("identity", "", "gzip", "x-gzip"):
-        raise UnsupportedError(f"Content-Encoding {encoding[:40]!r} is not read: send gzip, or no encoding")
-    body = await _received(request, limit or settings.max_body_bytes)
-    if encoding.endswith("gzip"):
-        async with service_of(request).inflating:
-            body = await asyncio.to_thread(_gunzip, body, limit or settings.max_inflated_bytes)
-        hold_bytes(request, len(body))
-    return body
+    limits = limit or settings.max_body_bytes, limit or settings.max_inflated_bytes
+    return await _read(request, *limits, hold=functools.partial(hold_bytes, request))
+
+
+async def read_upload(request: Request) -> bytes:
+    """An admin's bundle. It may be larger than the whole buffer, so it does not count against it."""
+    limit = service_of(request).settings.max_upload_bytes
+    return await _read(request, limit, limit, hold=lambda size: None)
 
 
 async def read_json(request: Request, shape: type[T]) -> T:
@@ -51,7 +53,19 @@ def check_rows(request: HTTPConnection, rows: int) -> None:
         raise TooLargeError(f"the request holds {rows:,} rows, and the limit is {limit:,}: send smaller batches")
 
 
-async def _received(request: Request, limit: int) -> bytes:
+async def _read(request: Request, limit: int, inflated_limit: int, hold: Callable[[int], None]) -> bytes:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise UnsupportedError(f"Content-Encoding {encoding[:40]!r} is not read: send gzip, or no encoding")
+    body = await _received(request, limit, hold)
+    if encoding.endswith("gzip"):
+        async with service_of(request).inflating:
+            body = await asyncio.to_thread(_gunzip, body, inflated_limit)
+        hold(len(body))
+    return body
+
+
+async def _received(request: Request, limit: int, hold: Callable[[int], None]) -> bytes:
     too_large = f"the body is larger than the limit of {limit:,} bytes"
     if int(request.headers.get("content-length", 0)) > limit:
         raise TooLargeError(too_large)
@@ -64,7 +78,7 @@ async def _received(request: Request, limit: int) -> bytes:
                     size += len(chunk)
                     if size > limit:
                         raise TooLargeError(too_large)
-                    hold_bytes(request, len(chunk))
+                    hold(len(chunk))
                     chunks.append(chunk)
                     idle.reschedule(loop.time() + BODY_IDLE_SECONDS)
     except TimeoutError:
@@ -73,10 +87,12 @@ async def _received(request: Request, limit: int) -> bytes:
 
 
 def _gunzip(body: bytes, limit: int) -> bytes:
+    inflated = io.BytesIO()
     try:
-        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+            while inflated.write(file.read(_INFLATED_STEP)):
+                if inflated.tell() > limit:
+                    raise TooLargeError(f"decompressed, the body is larger than the limit of {limit:,} bytes")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"the body is not valid gzip: {error}") from error
-    if len(inflated) > limit:
-        raise TooLargeError(f"decompressed, the body is larger than the limit of {limit:,} bytes")
-    return inflated
+    return inflated.getvalue()

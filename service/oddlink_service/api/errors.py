@@ -18,6 +18,7 @@ from starlette.responses import Response
 
 from oddlink.errors import InputError, NotFoundError, OddlinkError
 from oddlink.events.wire import BatchTooLargeError
+from oddlink_service.messages import Failure
 from oddlink_service.store.errors import ServiceError
 
 _log = logging.getLogger(__name__)
@@ -37,13 +38,6 @@ class TooLargeError(InputError):
 
 class UnsupportedError(InputError):
     """A body in an encoding that the route does not read."""
-
-
-class Failure(msgspec.Struct):
-    """Why a request was refused."""
-
-    error: str
-    status: int
 
 
 _STATUSES: dict[type[Exception], int] = {

@@ -1,6 +1,5 @@
 """What every request passes first: the checks on where it comes from, and on how much is already being handled."""
 
-import ipaddress
 import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from oddlink_service.api.errors import ForbiddenError, error_reply
 from oddlink_service.api.service import Service
+from oddlink_service.names import is_loopback
 from oddlink_service.store.errors import OverloadError
 
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -89,13 +89,6 @@ def hold_bytes(connection: HTTPConnection, size: int) -> None:
     """Count bytes against the service's buffer until the connection ends, or a negative size gives them back."""
     visit: _Visit = connection.scope[_VISIT]
     visit.guard.hold(visit, size)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _foreign(connection: HTTPConnection) -> ForbiddenError | None:

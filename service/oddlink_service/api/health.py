@@ -33,9 +33,11 @@ async def ready(service: TheService) -> Response:
     return reply(Health("ready"))
 
 
-@router.get("/metrics", **documented())
+@router.get("/metrics", **documented(other_reply="text/plain"))
 async def metrics(grant: Read, service: TheService) -> Response:
     """In Prometheus's text format."""
     if grant.graphs is not None:
         raise ForbiddenError("the metrics cover every graph, and the token is tied to some")
+    await service.gauges.refresh()
+    service.metrics.keep(service.replicas.loaded)
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-from oddlink_service.api.errors import Failure
+from oddlink_service.messages import Failure
 
 JSON = "application/json"
 
@@ -27,11 +27,12 @@ def documented(
     body: Any = None,
     example: object = None,
     other_bodies: tuple[str, ...] = (),
+    other_reply: str | None = None,
     also: dict[int, tuple[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """Keywords for a route's decorator.
 
-    `reply` and `body` are types. `other_bodies` are the media types that are read besides JSON. `also` gives further
+    `reply` and `body` are types. `other_bodies` and `other_reply` are media types besides JSON. `also` gives further
     statuses, each with a description and a type.
     """
     responses: dict[int | str, Any] = {status: {"description": "Done"}}
@@ -41,6 +42,8 @@ def documented(
         responses[other] = {"description": description, "content": _content(shape)}
     for refused, description in (("4XX", "Refused; try a 429 again"), ("503", "The store is down or full; try again")):
         responses.setdefault(refused, {"description": description, "content": _content(Failure)})
+    if reply is None and other_reply:
+        responses[status]["content"] = {other_reply: {}}
     bodies = _content(body, example) if body is not None else {}
     bodies |= {media: {"schema": {"type": "string", "format": "binary"}} for media in other_bodies}
     extra = {"requestBody": {"required": True, "content": bodies}} if bodies else None

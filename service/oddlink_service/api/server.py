@@ -17,10 +17,9 @@ from oddlink.errors import InputError
 from oddlink.settings import Limits
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.app import BACKGROUND, create_app
-from oddlink_service.api.guard import is_loopback
 from oddlink_service.api.service import Service
 from oddlink_service.logs import start_logging
-from oddlink_service.names import DEFAULT_GRAPH, GRAPH_NAME
+from oddlink_service.names import DEFAULT_GRAPH, GRAPH_NAME, is_loopback
 from oddlink_service.replica.replicas import Replicas
 from oddlink_service.settings import Settings
 from oddlink_service.store.catalog import open_store

@@ -5,9 +5,12 @@ import sys
 import typer
 
 from oddlink.errors import OddlinkError
+from oddlink_service.cli.admin import admin
 from oddlink_service.cli.convert import convert
+from oddlink_service.cli.send import send
 from oddlink_service.cli.serve import serve
 from oddlink_service.cli.synth import inject, simulate, synth
+from oddlink_service.cli.tail import tail
 
 app = typer.Typer(
     help="Anomaly scores for the edges of a graph, with the neighbors implicated.",
@@ -16,10 +19,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve)
+app.command()(send)
+app.command()(tail)
 app.command()(convert)
 app.command()(synth)
 app.command()(inject)
 app.command()(simulate)
+app.add_typer(admin, name="admin")
 
 
 def main() -> None:

@@ -1,0 +1,45 @@
+"""Batches of 1,000 edges in every way that they can be sent, each to a fresh service and across a checkpoint."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from oddlink_service.client import Client
+from scripts.benchmark.bench import Bench
+from scripts.benchmark.load import Load, Meter, post, post_at_once, stream
+from scripts.benchmark.traffic import json_batches, with_dates, with_ids, with_storm
+from tests.service import Service
+
+EDGES = 1_500_000
+EXPLAINED_EDGES = 200_000
+
+
+def run(bench: Bench) -> None:
+    frame, _ = bench.stream(EDGES), bench.peers
+
+    def measure(
+        what: str, send: Callable[[Service], Load], times: float | None, store: Literal["redis", "sqlite"] = "redis"
+    ) -> Load:
+        with bench.service(store) as service:
+            load = send(service)
+        bench.show_rate(what, load.rate, times, load.cpu)
+        return load
+
+    def through_the_client(service: Service) -> Load:
+        meter = Meter(service)
+        with Client(service.url) as client:
+            meter.edges = sum(reply.accepted for reply in client.batches(frame))
+        return meter.load()
+
+    plain = json_batches(frame, 1000)
+    measure("JSON, SQLite", lambda service: post(service, plain), 2, "sqlite")
+    measure("JSON, 2 clients", lambda service: post_at_once(service, plain, 2), 2)
+    measure("JSON, 64 clients", lambda service: post_at_once(service, plain, 64), 2)
+    measure("JSON, WebSocket", lambda service: stream(service, plain), 2)
+    few = plain[: bench.scaled(EXPLAINED_EDGES // 1000)]
+    measure("JSON, explain=all", lambda service: post(service, few, "?explain=all"), None)
+    measure("JSON with ids", lambda service: post(service, json_batches(with_ids(frame), 1000)), 2)
+    measure("JSON with RFC 3339 times", lambda service: post(service, json_batches(with_dates(frame), 1000)), 2)
+    measure("Arrow, a frame through the Python client", through_the_client, 3)
+    storm = json_batches(with_storm(bench.stream(EXPLAINED_EDGES)), 1000)
+    load = measure("JSON, a quarter of it from scanners", lambda service: post(service, storm), None)
+    bench.show("  alerts in that storm", f"{load.alerts:,}, {load.alerts / load.edges:.1%} of the edges")
