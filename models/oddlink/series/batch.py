@@ -12,6 +12,8 @@ MAX_SERIES = 5000
 """In one set. Training holds the covariance of every pair."""
 MAX_SERIES_NAME_BYTES = 1024
 """A Prometheus series is named by all of its labels."""
+LARGEST_VALUE = 1e100
+"""Beyond it a sum of squares could overflow. Such a value counts as missing, like an infinite one."""
 
 
 class SeriesBatch(msgspec.Struct, kw_only=True, tag=True):
@@ -23,7 +25,7 @@ class SeriesBatch(msgspec.Struct, kw_only=True, tag=True):
     values: Numbers
     """(rows, names), row by row."""
     retry_keys: bytes | None = None
-    """One little-endian uint64 a row, 0 for none. A row whose key was seen lately is a duplicate."""
+    """One little-endian uint64 a row, 0 for none. It tells a retry of a row that gives no time."""
     arrived: Numbers | None = None
     """The wall clock when each row reached the service. None offline."""
 
@@ -33,10 +35,14 @@ class SeriesBatch(msgspec.Struct, kw_only=True, tag=True):
     @classmethod
     def of(cls, names: Sequence[str], values: Array, t: Array | None = None) -> "SeriesBatch":
         times = np.full(len(values), np.nan) if t is None else t
-        return cls(t=pack_numbers(times), names=pack_texts(names), values=pack_numbers(values))
+        return cls(t=pack_numbers(times), names=pack_texts(names), values=pack_numbers(usable(values)))
 
     def matrix(self) -> Array:
         return unpack_numbers(self.values).reshape(len(self), self.names.count(0))
+
+
+def usable(values: Array) -> Array:
+    return np.where(np.abs(values) <= LARGEST_VALUE, values, np.nan)
 
 
 def concatenate(batches: Sequence[SeriesBatch]) -> SeriesBatch:

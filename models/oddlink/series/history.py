@@ -1,0 +1,101 @@
+"""The rows to train on, put on a grid of ticks and on a common scale."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from oddlink.compiled import Array
+from oddlink.series.batch import SeriesBatch
+from oddlink.series.settings import Grid
+
+_CONSTANT_CHANGE = 20.0
+"""A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
+_FARTHEST = 1e6
+_GLITCH = 10.0
+"""A value of the history is cut off this many times the span of the central 99.8% away from that span."""
+
+
+@dataclass(frozen=True)
+class History:
+    """A wide table of series."""
+
+    names: list[str]
+    values: Array  # (rows, series) float64, NaN for none
+    t: Array | None = None  # (rows,) seconds
+    grid: Grid | None = None
+    """Where the rows come from a scorer, which has one already."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Array) -> "History":
+        return History(self.names, self.values[rows], None if self.t is None else self.t[rows], self.grid)
+
+    def batch(self) -> SeriesBatch:
+        return SeriesBatch.of(self.names, self.values, self.t)
+
+
+def grid_of(t: Array) -> Grid:
+    """The grid that fits sorted times, of which at least two differ."""
+    gaps = np.diff(t)
+    step = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
+    step = float(round(step)) if abs(step - round(step)) < 0.02 * step else float(f"{step:.4g}")
+    # Scrapes jitter. Centring the grid on the latest ones keeps rows away from the border between two ticks.
+    turns = np.exp(2j * np.pi * ((t[-256:] - t[-1]) / step))
+    return Grid(True, float(t[-1] + round(float(np.angle(turns.mean())) / (2 * np.pi), 3) * step), step)
+
+
+def ticks_of(t: Array, grid: Grid) -> Array:
+    ticks: Array = np.clip(np.floor((t - grid.origin) / grid.step + 0.5), -(2.0**52), 2.0**52).astype(np.int64)
+    return ticks
+
+
+def on_grid(values: Array, ticks: Array, longest_gap: int) -> tuple[Array, Array]:
+    """Sorted rows as one row a tick, and those ticks. Later values win, and a gap becomes at most so many empty rows."""
+    places = np.concatenate([[0], np.cumsum(np.minimum(np.diff(ticks), longest_gap + 1))])
+    spread = np.full((places[-1] + 1, values.shape[1]), np.nan)
+    spread[places] = values
+    for row in np.flatnonzero(np.isin(places, places[1:][np.diff(places) == 0])):
+        np.copyto(spread[places[row]], values[row], where=~np.isnan(values[row]))
+    following = np.searchsorted(places, np.arange(len(spread)))
+    return spread, ticks[following] - (places[following] - np.arange(len(spread)))
+
+
+class Scaling(NamedTuple):
+    """For each series. `farthest` and `stride` are in standard units."""
+
+    centre: Array
+    unit: Array
+    farthest: Array
+    stride: Array  # the usual change from one row to the next
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        """Each series has at least two values."""
+        fitted = np.empty((len(cls._fields), values.shape[1]))
+        for series, column in enumerate(values.T):
+            seen = column[~np.isnan(column)]
+            cut = max(1, len(seen) // 1000)
+            low, high = np.partition(seen, [cut, len(seen) - 1 - cut])[[cut, -1 - cut]]
+            if high > low:
+                seen = np.clip(seen, low - _GLITCH * (high - low), high + _GLITCH * (high - low))
+            centre, unit = seen.mean(), seen.std()
+            if unit <= max(1e-12 * abs(centre), 1e-100):
+                fitted[:, series] = seen[0], max(abs(centre) / 100, 1e-100), _CONSTANT_CHANGE, 0.0
+            else:
+                fitted[:, series] = centre, unit, _FARTHEST, np.diff(seen).std() / unit
+        return cls(*fitted)
+
+    @property
+    def constant(self) -> Array:
+        constant: Array = self.farthest == _CONSTANT_CHANGE
+        return constant
+
+    def standard(self, values: Array) -> Array:
+        standard: Array = np.clip((values - self.centre) / self.unit, -self.farthest, self.farthest).astype(np.float32)
+        return standard
+
+    def original(self, standard: Array) -> Array:
+        original: Array = self.centre + standard * self.unit
+        return original

@@ -1,0 +1,123 @@
+"""Detectors whose expected values are weighted sums of inputs, fitted in closed form.
+
+`graph` is a graph network of one linear layer, with its own weight on each edge. It expects each value three times:
+from the series' own window and its neighbors' last values, from its neighbors' values in the same row, and from the
+season. `zscore` is the last of these alone. `pca` rebuilds the row from the history's main components.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlink.compiled import Array, kernel
+from oddlink.series.detector import Detector, Expectation, Lesson, Weights
+from oddlink.series.graphs import NO_NEIGHBOR, covariance
+from oddlink.series.inputs import MEAN, USUAL, Inputs
+
+_OWN_LAGS = (1, 2, 3, MEAN)
+_RIDGE = 1e-3
+_ROWS_A_TERM = 4
+_KEPT_VARIANCE = 0.9
+
+_Term = tuple[int, int]
+"""A lag, or MEAN or USUAL, and a series."""
+
+
+class _Sum(NamedTuple):
+    terms: Array  # (terms, 2)
+    factors: Array
+    bias: float
+
+
+def _packed(lesson: Lesson, *views: Iterable[_Sum]) -> Weights:
+    """As a sparse matrix, by rows, over the flattened inputs."""
+    sums = [each for view in views for each in view]
+    lags, series = np.concatenate([each.terms for each in sums]).T
+    return {
+        "starts": np.cumsum([0, *(len(each.terms) for each in sums)]),
+        "inputs": (lags % (lesson.options.window + 3) * lesson.filled.shape[1] + series).astype(np.int32),
+        "factors": np.concatenate([each.factors for each in sums]).astype(np.float32),
+        "biases": np.array([each.bias for each in sums], np.float32),
+    }
+
+
+def _regressions(lesson: Lesson, terms_of: Callable[[int], list[_Term]]) -> Iterator[_Sum]:
+    """A ridge regression for each series, on the rows where its inputs are whole if there are enough of them."""
+    window, rows = lesson.options.window, len(lesson.filled)
+    filled, present = np.ascontiguousarray(lesson.filled.T), np.ascontiguousarray(~np.isnan(lesson.standard.T))
+
+    def lagged(columns: Array, lag: int, series: int) -> Array:
+        return columns[series, window - lag : rows - lag]
+
+    for series in range(len(filled)):
+        terms = terms_of(series)
+        mean = np.convolve(filled[series], np.full(window, 1 / window), "valid")[:-1]
+        table = np.array([mean if lag == MEAN else lagged(filled, lag, other) for lag, other in [*terms, (0, series)]])
+        known = lesson.taught[window:] & lagged(present, 0, series)
+        whole = np.logical_and.reduce([known, *(lagged(present, *term) for term in terms if term[0] != MEAN)])
+        # A series that has hardly a value outside the rows that are held out is fitted to those too.
+        choices = (whole, known, lagged(present, 0, series))
+        chosen = next((each for each in choices if each.sum() > _ROWS_A_TERM * len(table)), choices[-1])
+        table = table.compress(chosen, axis=1).astype(np.float64)
+        count = max(1, table.shape[1])
+        means = table.sum(axis=1) / count
+        moments = table @ table.T / count - np.outer(means, means)
+        factors = np.linalg.solve(moments[:-1, :-1] + (_RIDGE + 1 / count) * np.eye(len(terms)), moments[:-1, -1])
+        yield _Sum(np.array(terms, np.int64).reshape(-1, 2), factors, means[-1] - factors @ means[:-1])
+
+
+def _own(series: int) -> list[_Term]:
+    return [(lag, series) for lag in _OWN_LAGS]
+
+
+def _seasonal(lesson: Lesson) -> Iterator[_Sum]:
+    return (_Sum(np.array([(USUAL, series)]), np.ones(1), 0.0) for series in range(lesson.filled.shape[1]))
+
+
+def _fit_graph(lesson: Lesson) -> Weights:
+    graph = lesson.graph
+    assert graph is not None
+
+    def neighbors(series: int, least_lag: int) -> list[_Term]:
+        edges = zip(graph.lags[series].tolist(), graph.neighbors[series].tolist(), strict=True)
+        return [(max(lag, least_lag), neighbor) for lag, neighbor in edges if neighbor != NO_NEIGHBOR]
+
+    forecasts = _regressions(lesson, lambda series: _own(series) + neighbors(series, 1))
+    return _packed(lesson, forecasts, _regressions(lesson, lambda series: neighbors(series, 0)), _seasonal(lesson))
+
+
+def _fit_pca(lesson: Lesson) -> Weights:
+    size = lesson.filled.shape[1]
+    variances, components = np.linalg.eigh(covariance(lesson.standard[lesson.taught]).astype(np.float64))
+    needed = 1 + np.searchsorted(np.cumsum(variances[::-1]), _KEPT_VARIANCE * variances.sum())
+    main = components[:, size - min(int(needed), size - 1) :]
+    everyone = np.column_stack([np.zeros(size, np.int64), np.arange(size)])
+    return _packed(lesson, (_Sum(everyone, factors, 0.0) for factors in main @ main.T))
+
+
+def _expect(weights: Weights, inputs: Inputs, expectation: Expectation) -> None:
+    rows = len(inputs.values)
+    flat = Inputs(*(each.reshape(rows, -1) for each in inputs))
+    sums = Expectation(*(each.reshape(rows, -1) for each in expectation))
+    _sum_up(weights["starts"], weights["inputs"], weights["factors"], weights["biases"], flat, sums)
+
+
+@kernel
+def _sum_up(starts: Array, places: Array, factors: Array, biases: Array, inputs: Inputs, sums: Expectation) -> None:
+    for row in range(len(inputs.values)):
+        for each in range(len(biases)):
+            total, doubt = np.float64(biases[each]), 0.0
+            for term in range(starts[each], starts[each + 1]):
+                total += factors[term] * inputs.values[row, places[term]]
+                doubt += abs(factors[term]) * inputs.doubt[row, places[term]]
+            sums.values[row, each], sums.doubt[row, each] = total, doubt
+
+
+GRAPH = Detector(("forecast", "relation", "season"), _fit_graph, _expect)
+ZSCORE = Detector(("season",), lambda lesson: _packed(lesson, _seasonal(lesson)), _expect)
+PCA = Detector(("relation",), _fit_pca, _expect)
+ALONE = Detector(
+    ("forecast", "season"), lambda lesson: _packed(lesson, _regressions(lesson, _own), _seasonal(lesson)), _expect
+)
+"""Each series by itself: what training compares a graph with."""

@@ -1,0 +1,89 @@
+"""Which series are at fault in a row, and which of their neighbors are implicated."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddlink.alerting.result import Neighbor
+from oddlink.compiled import Array
+from oddlink.series.deviations import pooled
+from oddlink.series.graphs import NO_NEIGHBOR, Graph
+from oddlink.series.history import Scaling
+from oddlink.series.result import Divergence, SeriesResult
+from oddlink.series.settings import View
+
+_MOST_NAMED = 10
+_STRAY = 3.0
+"""A deviation from which a series is named. The first is named whatever its deviation."""
+_OF_THE_WORST = 0.2
+"""And it must reach this share of the first's."""
+_SOURCES = {"forecast": "the rows before", "relation": "the other series", "season": "its usual course"}
+
+
+class Localizer:
+    def __init__(self, names: list[str], views: Sequence[View], graph: Graph, scaling: Scaling) -> None:
+        self._names, self._views, self._graph, self._scaling = names, views, graph, scaling
+        self._adjacent: list[dict[int, float]] = [{} for _ in names]
+        for series, (neighbors, strengths) in enumerate(zip(graph.neighbors.tolist(), graph.strengths, strict=True)):
+            for neighbor, strength in zip(neighbors, strengths.tolist(), strict=True):
+                if neighbor != NO_NEIGHBOR:
+                    self._adjacent[series][neighbor] = self._adjacent[neighbor][series] = strength
+
+    def around(self, series: int) -> list[int]:
+        """A series, and those whose expected values rest on it."""
+        return [series, *np.flatnonzero((self._graph.neighbors == series).any(axis=1)).tolist()]
+
+    def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
+        """Of one row: (views, series) deviations and expected values in standard units, and the values as sent."""
+        sizes = pooled(deviations)
+        ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
+        first = int(ranked[0])
+        if np.isnan(sizes[first]):
+            return SeriesResult(score, alert)
+        stray = sizes >= max(_STRAY, _OF_THE_WORST * sizes[first])
+
+        def divergence(series: int) -> Divergence:
+            view = int(deviations[:, series].argmax())
+            value = self._scaling.centre[series] + expected[view, series] * self._scaling.unit[series]
+            size = round(float(sizes[series]), 2)
+            return Divergence(self._names[series], size, float(value), float(observed[series]), self._views[view])
+
+        neighbors = []
+        for series, reached_from in self._walk(first, sizes, stray):
+            found, share = divergence(series), round(float(sizes[series] / max(sizes[first], 1e-9)), 3)
+            neighbors.append(Neighbor(found.name, self._names[reached_from], share, reason_of(found)))
+        return SeriesResult(
+            score,
+            alert,
+            kind="series",
+            parts={view: round(float(size), 2) for view, size in zip(self._views, deviations[:, first], strict=True)},
+            neighbors=neighbors,
+            series=[divergence(series) for series in ranked[:_MOST_NAMED] if series == first or stray[series]],
+        )
+
+    def _walk(self, first: int, sizes: Array, stray: Array) -> list[tuple[int, int]]:
+        """Outwards along edges, through series that stray too, the most deviant next. Each with the one before it.
+
+        Where none does, the closest neighbor is the one that the series has parted from.
+        """
+        reached, frontier = {first: first}, dict[int, int]()
+        series = first
+        while len(reached) <= _MOST_NAMED:
+            frontier = {other: series for other in self._adjacent[series] if stray[other]} | frontier
+            frontier = {other: before for other, before in frontier.items() if other not in reached}
+            if not frontier:
+                break
+            series = max(frontier, key=lambda other: sizes[other])
+            reached[series] = frontier[series]
+        if len(reached) > 1:
+            return sorted(list(reached.items())[1:], key=lambda pair: -sizes[pair[0]])
+        present = [other for other in self._adjacent[first] if not np.isnan(sizes[other])]
+        closest = max(present, key=self._adjacent[first].__getitem__, default=None)
+        return [(closest, first)] if closest is not None and self._adjacent[first][closest] >= 0.5 else []
+
+
+def reason_of(found: Divergence) -> str:
+    return (
+        f"observed {found.observed:.6g}, expected {found.expected:.6g} from {_SOURCES[found.view]}: "
+        f"deviation {found.deviation:.1f}"
+    )

@@ -1,0 +1,129 @@
+"""Where in the season a row is.
+
+Its tick says so, until the clocks change, rows without times go missing, or the period proves a little off. So the rows
+are also matched against the profile at every shift, and a shift that fits far better takes over.
+"""
+
+import numpy as np
+
+from oddlink.compiled import Array, Record, kernel
+from oddlink.state.state import State
+
+_MOST_BINS = 2016
+"""A week of five-minute rows."""
+_DIRECTIONS = 4
+_CLIP = 3.0
+_FEWEST_ROWS = 48
+"""Behind a lasting change of shift."""
+_FAR_BETTER = 4.0
+_USUAL = 2.0
+"""A shift fits if its misfit is within this many times that of the history."""
+
+_LOCK = np.dtype(
+    [("shift", "i8"), ("rows", "i8"), ("usual_misfit", "f8"), ("on_trial", "i8")],
+    align=True,
+)
+
+
+def bins_of(period: float) -> int:
+    return min(max(round(period), 1), _MOST_BINS)
+
+
+def phases_of(ticks: Array, period: float) -> Array:
+    if not period:
+        return np.zeros(len(ticks), np.int64)
+    bins = bins_of(period)
+    phases: Array = np.minimum(((ticks + 0.5) % period * (bins / period)).astype(np.int64), bins - 1)
+    return phases
+
+
+def sketch_of(profile: Array) -> dict[str, Array]:
+    """The profile in its few main directions, which is enough to match rows against."""
+    clipped = np.clip(profile, -_CLIP, _CLIP)
+    directions = np.linalg.svd(clipped - clipped.mean(axis=0), full_matrices=False)[2][:_DIRECTIONS]
+    return {"directions": np.ascontiguousarray(directions), "course": np.ascontiguousarray(directions @ clipped.T)}
+
+
+class Season:
+    """Gives each row the values that are usual at its phase."""
+
+    def __init__(self, state: State, weights: dict[str, Array], period: float) -> None:
+        self._period = period
+        self._profile, self._directions, self._course = weights["profile"], weights["directions"], weights["course"]
+        self._lock = state.small("series phase", _LOCK, 1)
+        self._misfit = state.small("series misfit", np.float64, len(self._profile))
+
+    def settle(self, standard: Array, usual: Array, on_trial: bool) -> None:
+        """Measure the history's misfit. On trial, the first rows to come need not begin where it ended."""
+        apart = np.nan_to_num(np.clip(standard, -_CLIP, _CLIP) - np.clip(usual, -_CLIP, _CLIP))
+        self._lock["usual_misfit"] = ((apart @ self._directions.T) ** 2).sum(axis=1).mean()
+        self._lock["on_trial"] = on_trial
+
+    def usual(self, standard: Array, ticks: Array, learn: bool) -> Array:
+        phases = phases_of(ticks, self._period)
+        if self._period and learn:
+            block = max(_FEWEST_ROWS, round(self._period))
+            _follow(
+                self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
+                np.empty(len(self._course)),
+            )  # fmt: skip
+        else:
+            phases = (phases + self._lock["shift"][0]) % len(self._profile)
+        usual: Array = self._profile[phases]
+        return usual
+
+
+@kernel
+def _follow(
+    locks: Array,
+    misfit: Array,
+    profile: Array,
+    directions: Array,
+    course: Array,
+    standard: Array,
+    phases: Array,
+    block: int,
+    point: Array,
+) -> None:
+    """Replaces each of `phases` by the shifted one."""
+    lock, bins = locks[0], len(profile)
+    for row in range(len(phases)):
+        phase = phases[row]
+        _project(standard[row], profile[(phase + lock.shift) % bins], directions, point)
+        for direction in range(len(point)):
+            for shift in range(bins - phase):
+                misfit[shift] += (point[direction] - course[direction, phase + shift]) ** 2
+            for shift in range(bins - phase, bins):
+                misfit[shift] += (point[direction] - course[direction, phase + shift - bins]) ** 2
+        lock.rows += 1
+        if lock.on_trial:
+            lock.shift = _better_shift(lock, misfit, 0)
+        phases[row] = (phase + lock.shift) % bins
+        if lock.rows >= block:
+            best = _better_shift(lock, misfit, lock.shift)
+            if misfit[best] <= _USUAL * lock.usual_misfit * lock.rows:
+                lock.shift = best
+            lock.rows = lock.on_trial = 0
+            for shift in range(bins):
+                misfit[shift] = 0.0
+
+
+@kernel
+def _project(values: Array, usual: Array, directions: Array, point: Array) -> None:
+    for direction in range(len(point)):
+        total = 0.0
+        for series in range(len(values)):
+            value = usual[series] if np.isnan(values[series]) else values[series]
+            total += directions[direction, series] * min(max(value, -_CLIP), _CLIP)
+        point[direction] = total
+
+
+@kernel
+def _better_shift(lock: Record, misfit: Array, present: int) -> int:
+    if misfit[present] <= _FAR_BETTER * lock.usual_misfit * lock.rows:
+        return present
+    best = present
+    for shift in range(len(misfit)):
+        if misfit[shift] < misfit[best]:
+            best = shift
+    return best if _FAR_BETTER * misfit[best] < misfit[present] else present

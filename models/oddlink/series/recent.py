@@ -1,0 +1,67 @@
+"""The latest rows as they were scored, for people to look at."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlink.compiled import Array
+from oddlink.series.result import RecentRows, Trace
+from oddlink.state.state import State
+
+MOST_ROWS = 1440
+_MOST_VALUES = 500_000
+
+
+class Judged(NamedTuple):
+    """For each row; the last three are (rows, series), in the series' own units."""
+
+    t: Array
+    score: Array
+    threshold: Array
+    alert: Array
+    observed: Array
+    expected: Array
+    deviation: Array
+
+
+class Recent:
+    def __init__(self, state: State, size: int) -> None:
+        self._state = state
+        self.room = min(MOST_ROWS, _MOST_VALUES // size)
+        self._table = state.table("series recent")
+        self._table.use(self.room)
+        for name in ("t", "score", "threshold"):
+            self._table.declare(name, np.float64)
+        self._table.declare("alert", np.bool_)
+        self._table.declare("observed", np.float64, size)
+        self._table.declare("expected", np.float64, size)
+        self._table.declare("deviation", np.float32, size)
+        self._count = state.small("series recent", np.int64, 1)
+
+    def add(self, rows: Judged) -> None:
+        places = np.arange(self._count[0], self._count[0] + len(rows.t))[-self.room :] % self.room
+        for name, cells in zip(Judged._fields, rows, strict=True):
+            self._table[name][places] = cells[-self.room :]
+        self._table.touch(places, self._state.position)
+        self._count += len(rows.t)
+
+    def latest(self, rows: int) -> Judged:
+        places = self._places(rows)
+        return Judged(*(self._table[name][places] for name in Judged._fields))
+
+    def read(self, columns: dict[str, int], rows: int, since: float | None, until: float | None) -> RecentRows:
+        places = self._places(self.room)
+        places = places[np.argsort(self._table["t"][places], kind="stable")]
+        t = self._table["t"][places]
+        places = places[(t >= (-np.inf if since is None else since)) & (t <= (np.inf if until is None else until))]
+        places = places[-rows:]
+
+        def cells(name: str, column: int) -> list[float | None]:
+            return [value if value == value else None for value in self._table[name][places, column].tolist()]
+
+        traces = {name: Trace(*(cells(each, at) for each in Trace.__struct_fields__)) for name, at in columns.items()}
+        t, score, threshold, alert = (self._table[name][places].tolist() for name in Judged._fields[:4])
+        return RecentRows(t, score, threshold, alert, traces)
+
+    def _places(self, rows: int) -> Array:
+        return np.arange(max(0, self._count[0] - min(rows, self.room)), self._count[0]) % self.room

@@ -1,0 +1,281 @@
+"""The one object that scores rows of series, offline and in the service."""
+
+import itertools
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddlink.alerting.casebook import Casebook
+from oddlink.alerting.result import Alert, Explain
+from oddlink.alerting.threshold import rule_of, set_rule
+from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
+from oddlink.compiled import Array
+from oddlink.errors import BundleError, InputError
+from oddlink.events.batch import unpack_numbers, unpack_texts
+from oddlink.graph.recent_ids import RecentIds
+from oddlink.series.batch import SeriesBatch
+from oddlink.series.catalog import DETECTORS
+from oddlink.series.deviations import Judge, Rows, pooled
+from oddlink.series.graphs import Graph
+from oddlink.series.history import History, Scaling
+from oddlink.series.inputs import inputs_of, rows_at_once
+from oddlink.series.keys import keyed
+from oddlink.series.localization import Localizer
+from oddlink.series.memory import SPARES, Memory
+from oddlink.series.phase import Season
+from oddlink.series.recent import Judged, Recent
+from oddlink.series.result import SeriesInfo, SeriesResult, SeriesScores
+from oddlink.series.settings import SeriesSettings
+from oddlink.settings import Limits, Threshold
+from oddlink.state.segment import Segment, TableSegment, unpack
+from oddlink.state.state import State
+from oddlink.training.bundle import Bundle, Model
+
+LIMITS = Limits(ids=100_000, alerts=20_000)
+DRIFTED = 2.0
+"""A series' relations have moved when its recent errors are this many times those of the history."""
+_FLAGS = ("late", "gap", "missing", "unknown-series")
+_TALLY = np.dtype([("rows", "i8"), ("frozen", "i8")])
+
+
+class SeriesScorer:
+    """A row's score depends only on the state and the rows before it, not on how rows are cut into batches.
+
+    Not thread-safe: one caller at a time.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.casebook = Casebook(state, LIMITS, lambda: float(self._tally["rows"][0]))
+        self._open()
+
+    def _open(self) -> None:
+        state, model = self.state, Model.in_state(self.state)
+        if model.kind != "series":
+            raise BundleError("this bundle is for a graph of edges: `oddlink series train` makes one for series")
+        self.model, self._model_name = model, model.name
+        self.settings = msgspec.convert(model.settings, SeriesSettings)
+        self.names = self.settings.names
+        self.columns = {name: column for column, name in enumerate(self.names)}
+        self._weights, self._detector = model.arrays(), DETECTORS[model.detector]
+        self._scaling = Scaling(*(self._weights[name] for name in Scaling._fields))
+        self.graph = Graph(*(self._weights[name] for name in Graph._fields))
+        self.memory = Memory(state, self.settings)
+        self.recent = Recent(state, len(self.names))
+        self._season = Season(state, self._weights, self.settings.period)
+        self._judge = Judge(state, len(self.names), len(self._detector.views))
+        self._localizer = Localizer(self.names, self._detector.views, self.graph, self._scaling)
+        self._ids = RecentIds(state, LIMITS.ids)
+        self._tally = state.small("tally", _TALLY, 1)
+
+    def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> None:
+        """Training's last step: take in the history, with what was expected of it."""
+        assert history.t is not None
+        self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
+        self._season.settle(rows.observed, usual, on_trial=not self.settings.grid.timed)
+        given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
+        self.memory.take(history[given])
+        last = given[-self.recent.room :]
+        self._remember(history.t[last], Rows(*(each[last] for each in rows)), history.values[last], False)
+
+    def score(
+        self, batch: SeriesBatch, *, learn: bool = True, explain: Explain = "alerts", record: bool = True
+    ) -> SeriesScores:
+        """`learn=False` is a dry run, whose rows do not see one another. `record=False` files no alerts."""
+        count = len(batch)
+        sifted = self._ids.sift(keyed(batch)) if learn else None
+        scores = SeriesScores(
+            self._model_name,
+            self.names,
+            np.zeros(count),
+            np.zeros(count, bool),
+            np.zeros(count, bool) if sifted is None else sifted.duplicate,
+            np.full((count, len(self.names)), np.nan, np.float32),
+            flags={flag: np.zeros(count, bool) for flag in _FLAGS},
+        )
+        names, values, fresh = unpack_texts(batch.names), batch.matrix(), np.flatnonzero(~scores.duplicate)
+        arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
+        t = np.where(np.isnan(unpack_numbers(batch.t)), arrived, unpack_numbers(batch.t))
+        step = rows_at_once(self.settings.options.window, len(self.names))
+        for start in range(0, len(fresh), step):
+            chosen = fresh[start : start + step]
+            aligned, scores.flags["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
+            self._score_rows(scores, chosen, aligned, t[chosen], arrived[chosen], learn, explain, record)
+        if sifted is not None:
+            self._ids.settle(sifted, scores.score)
+        return scores
+
+    def _score_rows(
+        self,
+        scores: SeriesScores,
+        chosen: Array,
+        aligned: Array,
+        t: Array,
+        arrived: Array,
+        learn: bool,
+        explain: Explain,
+        record: bool,
+    ) -> None:
+        timed, values = self.settings.grid.timed, aligned[:, : len(self.names)]
+        placed = self.memory.place(aligned, t if timed else np.full(len(t), np.nan), learn)
+        t = np.where(np.isnan(t), placed.t, t)
+        windows, observed = self._scaling.standard(placed.windows), self._scaling.standard(values)
+        inputs = inputs_of(windows, self._season.usual(observed, placed.ticks, learn), self._scaling)
+        rows = Rows.of(observed, self._detector.expectation(self._weights, inputs))
+        scores.flags["late"][chosen] = placed.late
+        scores.flags["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
+        scores.flags["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
+
+        def explained(row: int, deviations: Array, alert: bool) -> SeriesResult:
+            score = float(rows.scores[row])
+            result = self._localizer.explain(score, alert, deviations, rows.expected[row], values[row])
+            result.flags = scores.flags_of(chosen[row]) or None
+            return result
+
+        def raise_alert(row: int) -> None:
+            """Muted series, and those that they disturb, are set aside: what is left may still call for an alert."""
+            deviations = rows.deviations[row].copy()
+            while True:
+                result = explained(row, deviations, True)
+                alert = self._alert(result, row, float(t[row]), float(arrived[row]), values[row], rows.levels[row])
+                if not self.casebook.muted(alert):
+                    break
+                deviations[:, self._localizer.around(self.columns[alert.source])] = np.nan
+                if self._judge.score_of(deviations) < rows.levels[row]:
+                    return
+            scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
+            if learn and record:
+                self.casebook.file(alert)
+                scores.alerts.append(alert)
+                result.alert_id = alert.id
+
+        done = 0
+        while done < len(chosen):
+            if learn:
+                done = self._judge.judge(rows, done, bool(self._tally["frozen"][0]))
+            else:
+                self._judge.preview(rows, done)
+                done += 1
+            if rows.scores[done - 1] >= rows.levels[done - 1]:
+                raise_alert(done - 1)
+        scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations)
+        if explain == "all":
+            for row in np.flatnonzero(~scores.alert[chosen]):
+                scores.explained[int(chosen[row])] = explained(row, rows.deviations[row], False)
+        if learn:
+            self._tally["rows"] += len(chosen)
+            self._remember(t, rows, values, scores.alert[chosen])
+
+    def _alert(self, result: SeriesResult, row: int, t: float, arrived: float, values: Array, level: float) -> Alert:
+        """Of a row's values it keeps those that it names: all of them would be 20 kB for 500 series."""
+        assert result.series is not None
+        neighbors = result.neighbors or []
+        named = [found.name for found in result.series] + [neighbor.node for neighbor in neighbors]
+        edge: dict[str, Any] = {"t": t, "values": {name: float(values[self.columns[name]]) for name in named}}
+        return Alert(
+            id=int(self._tally["rows"][0]) + row,
+            t=t,
+            arrived=None if np.isnan(arrived) else arrived,
+            edge=edge | {"series": msgspec.to_builtins(result.series)},
+            source=named[0],
+            target=neighbors[0].node if neighbors else named[0],
+            score=result.score,
+            threshold=float(level),
+            model=self._model_name,
+            kind="series",
+            parts=result.parts or {},
+            flags=result.flags or [],
+            neighbors=neighbors,
+        )
+
+    def _remember(self, t: Array, rows: Rows, values: Array, alert: Array | bool) -> None:
+        view = np.nan_to_num(rows.deviations).argmax(axis=1)[:, None]
+        expected = self._scaling.original(np.take_along_axis(rows.expected, view, axis=1)[:, 0])
+        alerts = np.broadcast_to(alert, len(t))
+        self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, pooled(rows.deviations)))
+
+    def check(self, command: Command) -> None:
+        """Raise what `apply` would raise now."""
+        if isinstance(command, Erase):
+            raise InputError("a series cannot be erased: roll out a model without it, or delete the set")
+        self.casebook.check(command)
+
+    def apply(self, command: Command) -> object:
+        self.check(command)
+        match command:
+            case AddMute():
+                return self.casebook.add_mute(command)
+            case RemoveMute():
+                self.casebook.remove_mute(command.id)
+            case SetVerdict():
+                return self.casebook.set_verdict(command)
+            case Freeze():
+                self._tally["frozen"] = command.frozen
+            case SetThreshold():
+                set_rule(self._judge.alarm[0], command.threshold, self._judge.curve[0])
+        return None
+
+    def check_roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
+        SeriesScorer(bundle.state())
+
+    def roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
+        """Take the bundle's model, statistics and rows. Alerts, mutes, the threshold's rule and the count go on.
+
+        Unless the memory is replaced, rows that came after the bundle's last are kept, so no window has a hole.
+        """
+        self.check_roll_out(bundle)
+        rule, held, timed = rule_of(self._judge.alarm[0]), self.memory.history(), self.settings.grid.timed
+        theirs = [segment for segment in map(unpack, bundle.segments) if _is_fitted(segment)]
+        ours = (each for each in self.state.segments() if isinstance(each, TableSegment) and not _is_fitted(each))
+        self.state.take_tables(State(itertools.chain(theirs, ours)))
+        spares = self.state.ledger(SPARES, int)
+        for name in list(spares):
+            spares.remove(name, self.state.position)
+        for name, column in bundle.state().ledger(SPARES, int).items():
+            spares.put(name, column, self.state.position)
+        bundle.model.put_in(self.state)
+        self._open()
+        self.apply(SetThreshold(rule))
+        if not replace_memory and timed == self.settings.grid.timed and held.t is not None:
+            self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
+
+    def drift(self) -> Array:
+        """For each series, its recent errors over those of the history."""
+        views = self._detector.views
+        return self._judge.drift(views.index("relation") if "relation" in views else 0)
+
+    def describe(self) -> SeriesInfo:
+        drifted, grid = self.drift() >= DRIFTED, self.settings.grid
+        return SeriesInfo(
+            rows=int(self._tally["rows"][0]),
+            series=self.names,
+            new_series=self.memory.new_series,
+            model=self._model_name,
+            detector=self.model.detector,
+            graph=self.settings.options.graph_kind,
+            step=grid.step if grid.timed else None,
+            period=self.settings.period,
+            latest=self.memory.latest,
+            threshold=self._judge.level,
+            rule=rule_of(self._judge.alarm[0]),
+            frozen=bool(self._tally["frozen"][0]),
+            drift=float(drifted.mean()),
+            drifted=list(itertools.compress(self.names, drifted)),
+        )
+
+    def warm_up(self) -> None:
+        """Load every kernel, on a copy of the little that scoring needs."""
+        spare = SeriesScorer(State(each for each in self.state.segments() if each.name in _NEEDED_TO_SCORE))
+        for learn in (True, False):
+            spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
+        spare._judge.score_of(np.zeros((1, 1), np.float32))
+        spare.apply(SetThreshold(Threshold()))
+
+
+_NEEDED_TO_SCORE = ("model", "small:series judge")
+
+
+def _is_fitted(segment: Segment) -> bool:
+    """Whether a segment is of a table whose shape or meaning comes from the model."""
+    return isinstance(segment, TableSegment) and segment.name.removeprefix("small:").startswith("series")

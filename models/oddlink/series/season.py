@@ -1,0 +1,101 @@
+"""The season that the series share: its period, found by autocorrelation, and each series' usual course through it."""
+
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from oddlink.compiled import Array
+from oddlink.series.phase import bins_of, phases_of
+from oddlink.series.settings import Grid
+
+_FEWEST_CYCLES = 3
+_SAMPLED_SERIES = 64
+_PROMINENCE = 0.1
+"""Of a peak of the series' mean autocorrelation."""
+_AS_HIGH = 0.03
+"""A longer period must beat a shorter one by this much, as a week must beat a day."""
+_CALENDAR = (3600.0, 86_400.0, 604_800.0)
+_POOLED = 24
+"""Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
+
+
+def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
+    """In rows, or 0 if nothing repeats at least three times."""
+    recent = ticks > ticks[-1] - 4 * len(ticks)
+    ticks = ticks[recent]
+    moving = np.flatnonzero(np.nanmax(np.abs(standard), axis=0) > 0)
+    if len(moving) == 0:
+        return 0.0
+    sample = np.clip(standard[:, moving[:: -(-len(moving) // _SAMPLED_SERIES)]][recent], -4, 4)
+    correlation = _autocorrelation(sample, ticks - ticks[0])
+    peaks, _ = signal.find_peaks(correlation, prominence=_PROMINENCE, height=_PROMINENCE)
+    peaks = peaks[peaks <= 1.02 * (ticks[-1] - ticks[0] + 1) / _FEWEST_CYCLES]
+    if len(peaks) == 0:
+        return 0.0
+    # A smooth series correlates at any short lag: a season counts by how far its peak stands above its own cycle.
+    heights = correlation[peaks] - np.cumsum(correlation)[peaks - 1] / peaks
+    rough = _sharpened(correlation, int(peaks[heights >= heights.max() - _AS_HIGH][0]))
+    for seconds in _CALENDAR if grid.timed else ():
+        if abs(seconds / grid.step - rough) <= 0.02 * rough:
+            return seconds / grid.step
+    reach = min(int(0.01 * rough) + 1, 15)
+    whole = [float(period) for period in range(max(2, round(rough) - reach), round(rough) + reach + 1)]
+    left = {period: _left_by_folding(sample, ticks, period) for period in (*whole, rough)}
+    best = min(whole, key=lambda period: left[period])
+    return rough if left[rough] < 0.98 * left[best] else best
+
+
+def _autocorrelation(sample: Array, places: Array) -> Array:
+    """The mean over the series, for lags up to two thirds of the span. Trends and missing values add nothing."""
+    span = int(places[-1]) + 1
+    size = fft.next_fast_len(2 * span, real=True)
+    products, pairs = np.zeros(size // 2 + 1), np.zeros(size // 2 + 1)
+    for column in sample.T:
+        seen = ~np.isnan(column)
+        if seen.sum() > 2:
+            at, values, present = places[seen], np.zeros(span), np.zeros(span)
+            values[at] = column[seen] - np.polynomial.Polynomial.fit(at, column[seen], 1)(at)
+            present[at] = 1
+            products += np.abs(fft.rfft(values / max(values[at].std(), 1e-6), size)) ** 2
+            pairs += np.abs(fft.rfft(present, size)) ** 2
+    counts = fft.irfft(pairs, size)
+    correlation: Array = (fft.irfft(products, size) / np.maximum(counts, max(1.0, counts[0] / 8)))[: 2 * span // 3]
+    return correlation
+
+
+def _sharpened(correlation: Array, lag: int) -> float:
+    """The peaks at multiples of a period fix it to a fraction of a row."""
+    period, multiple, reach = float(lag), 2, max(1, lag // 8)
+    while (middle := round(period * multiple)) + reach < len(correlation):
+        period = (middle - reach + int(correlation[middle - reach : middle + reach + 1].argmax())) / multiple
+        multiple *= 2
+    return max(period, 2.0)
+
+
+def _left_by_folding(sample: Array, ticks: Array, period: float) -> float:
+    """The variance about each phase's mean."""
+    phases, left = phases_of(ticks, period), 0.0
+    for column in sample.T:
+        seen = ~np.isnan(column)
+        values, counts = column[seen].astype(np.float64), np.bincount(phases[seen])
+        explained = (np.bincount(phases[seen], values) ** 2 / np.maximum(counts, 1)).sum()
+        left += (values @ values - explained) / max(1, len(values) - np.count_nonzero(counts))
+    return left
+
+
+def fit_profile(standard: Array, ticks: Array, period: float) -> Array:
+    """(bins, series): the median at each phase. With no season there is one bin."""
+    bins, phases = bins_of(period), phases_of(ticks, period)
+    order = np.argsort(phases, kind="stable")
+    profile = np.full((bins, standard.shape[1]), np.nan, np.float32)
+    columns = np.arange(standard.shape[1])
+    for phase, rows in enumerate(np.split(order, np.searchsorted(phases[order], np.arange(1, bins)))):
+        if len(rows):
+            ranked = np.sort(standard[rows], axis=0)  # NaN sorts last
+            counts = np.count_nonzero(~np.isnan(ranked), axis=0)
+            profile[phase] = (ranked[(counts - 1) // 2, columns] + ranked[counts // 2, columns]) / 2
+    for series in np.flatnonzero(np.isnan(profile).any(axis=0)):
+        known = np.flatnonzero(~np.isnan(profile[:, series]))
+        profile[:, series] = np.interp(np.arange(bins), known, profile[known, series], period=bins) if len(known) else 0
+    width = min(max(bins // 288, _POOLED * bins // len(standard)), bins // 48) | 1
+    smoothed: Array = ndimage.uniform_filter1d(profile, width, axis=0, mode="wrap")
+    return smoothed

@@ -1,0 +1,198 @@
+"""From a history of series to a bundle."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddlink.compiled import Array
+from oddlink.errors import TrainingError
+from oddlink.progress import Progress, silent
+from oddlink.series import graphs
+from oddlink.series.batch import MAX_SERIES, usable
+from oddlink.series.catalog import DETECTORS
+from oddlink.series.detector import Detector, Expectation, Lesson, Weights
+from oddlink.series.deviations import Rows
+from oddlink.series.gdn import GDN
+from oddlink.series.history import History, Scaling, grid_of, on_grid, ticks_of
+from oddlink.series.inputs import carried_forward, inputs_of, rows_at_once
+from oddlink.series.linear import ALONE
+from oddlink.series.phase import phases_of, sketch_of
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.season import find_period, fit_profile
+from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
+from oddlink.settings import Threshold
+from oddlink.state.state import State
+from oddlink.training.bundle import Bundle, Model
+
+_MOST_VALUES = 50_000_000
+"""Training holds about 80 bytes for each. Of a longer history it takes the latest rows."""
+_KEPT_VALUES = 4_000_000
+_FORTNIGHT = 20_160
+"""In rows of a minute."""
+_FEWEST_VALUES = 30
+_FOLDS = 3
+_HELPED = 0.1
+"""The share of a series' held-out squared error that the graph must take away, in every fold."""
+_NAMES_SHOWN = 5
+
+
+def train(
+    history: History,
+    options: SeriesOptions | None = None,
+    *,
+    threshold: Threshold | None = None,
+    progress: Progress = silent,
+) -> Bundle:
+    """What a person should know is in the bundle's `training["notes"]`."""
+    options, notes = options or SeriesOptions(), list[str]()
+    history, grid, ticks = _prepared(history, options, notes)
+    values, ticks = on_grid(history.values, ticks, options.window)
+    scaling = Scaling.fit(values)
+    standard = scaling.standard(values)
+    period = find_period(standard, ticks, grid) if options.period is None else options.period
+    if period > (ticks[-1] - ticks[0] + 1) / 2:
+        raise TrainingError(f"the history must span the period of {period:,.0f} rows at least twice")
+    filled = carried_forward(standard)
+    whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
+    lesson = whole._replace(graph=_graph_of(whole, history.names))
+    detector = DETECTORS[options.detector]
+
+    weights, expectation, usual = _cross_fitted(detector, lesson, scaling, ticks, period)
+    profile = fit_profile(standard, ticks, period)
+    weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
+    weights |= {"profile": profile, **sketch_of(profile)}
+    facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
+    if options.detector in ("graph", "gdn"):
+        alone = _cross_fitted(ALONE, lesson, scaling, ticks, period)[1]
+        facts["helped"] = _helped(detector, standard, expectation, alone)
+        if not facts["helped"]:
+            notes.append(
+                "the graph adds nothing on this history: on held-out rows, no series is predicted better with its "
+                "neighbors than from its own past and the season"
+            )
+    _note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
+    steps = np.diff(filled, axis=0)
+    counters = ((steps < 0).mean(axis=0) < 0.001) & ((steps > 0).mean(axis=0) > 0.25)
+    _note_series(notes, "only grow, and will leave their range: give a counter's rate instead", history.names, counters)
+
+    settings = SeriesSettings(
+        names=history.names,
+        options=options,
+        grid=grid,
+        period=float(period),
+        error_window=options.error_window or min(max(len(history), 2000), _FORTNIGHT),
+        keep_rows=options.keep_rows or max(min(_FORTNIGHT, _KEPT_VALUES // len(history.names)), 2 * options.window),
+    )
+    state = State()
+    contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+    Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
+    on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
+    SeriesScorer(state).begin(on_ticks, Rows.of(standard, expectation), usual, threshold or Threshold())
+    return Bundle.of(state, facts)
+
+
+def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tuple[History, Grid, Array]:
+    """In order of time, without what cannot be used, and with each row's tick."""
+    if len(history.names) > MAX_SERIES:
+        raise TrainingError(f"there are {len(history.names):,} series, and one set holds at most {MAX_SERIES:,}")
+    if history.t is not None:
+        history = history[np.argsort(history.t, kind="stable")]
+    if len(history) > (most := _MOST_VALUES // max(1, len(history.names))):
+        notes.append(f"only the latest {most:,} rows of {len(history):,} are used")
+        history = history[-most:]
+    values = usable(history.values)
+    fewest = max(FEWEST_ROWS, 6 * options.window)
+    moments = len(history) if history.t is None else len(np.unique(history.t))
+    if moments < fewest:
+        times = "" if moments == len(history) else " with different times"
+        raise TrainingError(f"training needs at least {fewest} rows{times}, and there are {moments}")
+    grid = history.grid or (Grid() if history.t is None else grid_of(history.t))
+    ticks = np.arange(len(history)) if history.t is None else ticks_of(history.t, grid)
+    if shared := int((np.diff(ticks) == 0).sum()):
+        notes.append(f"{shared:,} rows fall in the same step of {grid.step:g} s as another: the later values are used")
+    kept = np.array([len(np.unique(ticks[seen])) >= _FEWEST_VALUES for seen in ~np.isnan(values.T)], bool)
+    if not kept.any():
+        raise TrainingError(f"no series has {_FEWEST_VALUES} values")
+    _note_series(notes, f"have fewer than {_FEWEST_VALUES} values, and are left out", history.names, ~kept)
+    names = list(itertools.compress(history.names, kept))
+    if options.topology is not None:
+        given = sorted({name for pair in options.topology for name in pair})
+        strange = ~np.isin(given, names)
+        if not any(first != second and {first, second}.issubset(names) for first, second in options.topology):
+            raise TrainingError(f"no edge of the topology joins two of the series, such as {names[0]!r}")
+        _note_series(notes, "are in the topology and not in the history", given, strange)
+    # In order of name, so that the model does not depend on the order of the columns.
+    columns = np.flatnonzero(kept)[sorted(range(len(names)), key=names.__getitem__)]
+    return History(sorted(names), values[:, columns]), grid, ticks
+
+
+def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -> None:
+    if found := list(itertools.compress(names, chosen)):
+        more = f" and {len(found) - _NAMES_SHOWN} more" if len(found) > _NAMES_SHOWN else ""
+        notes.append(f"these series {what}: {', '.join(found[:_NAMES_SHOWN])}{more}")
+
+
+def _graph_of(lesson: Lesson, names: list[str]) -> graphs.Graph | None:
+    options = lesson.options
+    lesson.progress("Building the graph", 0, 1)
+    match options.graph_kind:
+        case "learned" if options.detector == "gdn":
+            graph = None
+        case "learned":
+            weights = GDN.fit(lesson)
+            graph = graphs.Graph(*(weights[name] for name in graphs.Graph._fields))
+        case "topology":
+            graph = graphs.by_topology(lesson.standard, names, options.topology or [])
+        case "dtw":
+            graph = graphs.by_warping(lesson.filled, options.neighbors, options.window)
+        case _:
+            graph = graphs.by_correlation(lesson.standard, options.neighbors)
+    lesson.progress("Building the graph", 1, 1)
+    return graph
+
+
+def _folds(rows: int) -> Iterator[slice]:
+    return itertools.starmap(slice, itertools.pairwise(np.linspace(0, rows, _FOLDS + 1).astype(int).tolist()))
+
+
+def _cross_fitted(
+    detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float
+) -> tuple[Weights, Expectation, Array]:
+    """The weights to serve, and for each third of the history what a fit to the rest expects and finds usual.
+
+    Errors on the rows that a model was fitted to are too small, and would make every later row look odd.
+    """
+    rows, size = lesson.standard.shape
+    window, stage = lesson.options.window, "Comparing with each series alone" if detector is ALONE else "Fitting"
+    weights = detector.fit(lesson)
+    padded = np.concatenate([np.full((window, size), np.nan, np.float32), lesson.standard])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
+    expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
+    usual = np.empty_like(lesson.standard)
+    for fold in _folds(rows):
+        taught = lesson.taught.copy()
+        taught[fold] = False
+        profile = fit_profile(lesson.standard[taught], ticks[taught], period)
+        usual[fold] = profile[phases_of(ticks[fold], period)]
+        fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
+        for start in range(fold.start, fold.stop, rows_at_once(window, size)):
+            block = slice(start, min(start + rows_at_once(window, size), fold.stop))
+            inputs = inputs_of(np.ascontiguousarray(windows[block]), usual[block], scaling)
+            expectation.values[block], expectation.doubt[block] = detector.expectation(fitted, inputs)
+            lesson.progress(stage, block.stop, rows)
+    return weights, expectation, usual
+
+
+def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:
+    """How many series a forecast or a relation with neighbors predicts better than its counterpart without them."""
+    helped = np.zeros(standard.shape[1], bool)
+    for view in range(min(len(detector.views), len(ALONE.views))):
+        with_graph, without = (
+            np.array([np.nansum((standard[fold] - each.values[fold, view]) ** 2, 0) for fold in _folds(len(standard))])
+            for each in (expectation, alone)
+        )
+        helped |= (with_graph <= (1 - _HELPED) * without).all(axis=0) & without.any(axis=0)
+    return int(helped.sum())
