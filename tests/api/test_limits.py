@@ -46,6 +46,12 @@ def test_past_a_limit_the_cause_is_named(guarded, body, encoding, status, said):
     assert (reply.status_code, said in reply.json()["error"]) == (status, True)
 
 
+def test_a_head_that_never_ends_is_cut_off(guarded):
+    with socket.create_connection((HOST, guarded.port), timeout=10) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 66_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
 def test_a_decompression_bomb_is_refused_without_being_inflated(service):
     process, bomb = psutil.Process(service.process.pid), gzip.compress(bytes(10_000_000)) * 1000  # 10 GB
     before = process.memory_info().rss

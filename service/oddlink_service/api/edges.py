@@ -157,7 +157,7 @@ async def _submit(
 async def _answers(
     replica: Replica | None, scored: Awaitable[tuple[Any, int, int]] | None, faults: dict[int, Fault], explain: Explain
 ) -> _Answers:
-    results, duplicates, model = [], 0, replica.scorer.model.name if replica and not scored else None
+    results, duplicates, model = [], 0, replica.scorer.model_name if replica and not scored else None
     if scored:
         scores, start, stop = await scored
         results, model = scores.results(start, stop, explain), scores.model

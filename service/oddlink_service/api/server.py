@@ -4,6 +4,7 @@ import asyncio
 import functools
 import gc
 import logging
+import resource
 import signal
 import socket
 import ssl
@@ -11,12 +12,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 import uvicorn
-from oddlink.scorer import GraphScorer
 
 from oddlink.errors import InputError
+from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.app import BACKGROUND, create_app
+from oddlink_service.api.heads import BoundedHeads
 from oddlink_service.api.service import Service
 from oddlink_service.logs import start_logging
 from oddlink_service.names import DEFAULT_GRAPH, GRAPH_NAME, is_loopback
@@ -31,6 +33,8 @@ DEFAULT_DATA_DIR = Path("oddlink-data")
 KEEP_ALIVE_SECONDS = 120
 """Longer than shippers keep an idle connection (30 to 90 s), so that none posts into one that is closing."""
 DRAIN_SECONDS = 20
+_FILES_A_CONNECTION = 8
+"""Idle connections are not counted against the limit, and the store needs some too."""
 
 
 def run(settings: Settings) -> None:
@@ -40,6 +44,7 @@ def run(settings: Settings) -> None:
     service = Service(settings, tokens, _replicas(settings))
     config = uvicorn.Config(
         create_app(service),
+        http=BoundedHeads,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -53,6 +58,7 @@ def run(settings: Settings) -> None:
         ssl_keyfile=settings.tls_key,
     )
     _check_tls(settings)
+    _allow_open_files(_FILES_A_CONNECTION * settings.max_connections)
     with _listener(settings, tokens) as listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(_serve(service, bundles, uvicorn.Server(config), listener))
 
@@ -106,6 +112,13 @@ def _replicas(settings: Settings) -> Replicas:
         checkpoint_seconds=settings.checkpoint_seconds,
         only=settings.only_graph,
     )
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual soft limit of 1,024 would be met before our own, and with no 429."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 def _check_tls(settings: Settings) -> None:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import inspect
+import os
+import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +18,10 @@ _FIELDS = dataclasses.fields(Settings)
 
 
 def serve(**options: Any) -> None:
-    """Score live edges over REST and WebSocket."""
+    """Score live edges over REST and WebSocket.
+
+    Every option is also an environment variable: --redis-url is ODDLINK_REDIS_URL.
+    """
     from oddlink_service.api.server import run
 
     run(Settings(**{field.name: _value(field, options) for field in _FIELDS}))
@@ -28,6 +33,10 @@ def _repeats(field: dataclasses.Field[Any]) -> bool:
 
 def _value(field: dataclasses.Field[Any], options: dict[str, Any]) -> object:
     value = options[field.name]
+    listed = os.environ.get(_variable(field.name), "")
+    if _repeats(field) and not field.metadata["secret"] and value == listed.split():
+        # Typer splits a variable at spaces, which paths and queries may hold.
+        value = [each.strip() for each in re.split(r"[;\n]", listed) if each.strip()]
     if path := options.get(f"{field.name}_file"):
         lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
         if not lines:
@@ -38,12 +47,16 @@ def _value(field: dataclasses.Field[Any], options: dict[str, Any]) -> object:
     return tuple(value or ()) if _repeats(field) else value
 
 
+def _variable(name: str) -> str:
+    return f"ODDLINK_{name.upper()}"
+
+
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def _parameter(name: str, kind: Any, default: object, help: str, group: str, **more: Any) -> inspect.Parameter:
-    option = typer.Option(_flag(name), help=help, envvar=f"ODDLINK_{name.upper()}", rich_help_panel=group, **more)
+    option = typer.Option(_flag(name), help=help, envvar=_variable(name), rich_help_panel=group, **more)
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 

@@ -1,0 +1,144 @@
+import re
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oddlink.errors import InputError
+from oddlink_service import client as package
+from oddlink_service.client import Buffer, Client, Edge, RefusedError, UnreachableError
+from tests.servers import HOST, free_port
+
+
+@contextmanager
+def relay(service, lost_replies=0):
+    """A URL that leads to the service, but cuts the first connections when their reply begins; and a way to cut all."""
+    listener, links = socket.create_server((HOST, 0)), []
+
+    def cut():
+        for link in list(links):
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
+
+    def copy(source, target, lose):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and not lose:
+                target.sendall(data)
+            target.shutdown(socket.SHUT_RDWR)
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                near, far = listener.accept()[0], socket.create_connection((HOST, service.port))
+                lose = len(links) < 2 * lost_replies
+                links.extend([near, far])
+                for arguments in ((near, far, False), (far, near, lose)):
+                    threading.Thread(target=copy, args=arguments, daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    yield f"http://{HOST}:{listener.getsockname()[1]}", cut
+    listener.shutdown(socket.SHUT_RDWR)
+    cut()
+    for link in (listener, *links):
+        link.close()
+
+
+def scores(reply):
+    return [answer.score for answer in reply.results]
+
+
+def test_the_client_exports_just_these():
+    assert (
+        " ".join(package.__all__) == "Alert Answer Buffer Client Edge EdgesReply Neighbor RefusedError UnreachableError"
+    )
+
+
+def test_a_batch_whose_reply_is_lost_is_stored_once(service, new_graph, edges):
+    with Client(service.url, graph=new_graph()) as direct:
+        expected = scores(direct.score(edges[:300]))
+    with relay(service, lost_replies=2) as (url, _), Client(url, graph=new_graph(), batch_size=100) as client:
+        reply = client.score(iter(edges[:300]))
+        assert (scores(reply), reply.duplicates, client.describe().edges) == (expected, 100, 300)
+
+
+def test_it_moves_on_to_a_replica_that_answers(service, new_graph, edges):
+    dead = f"{HOST}:{free_port()}"
+    with Client([dead, service.url], graph=new_graph()) as client:
+        assert client.score(edges[:5]).accepted == 5
+    with Client(dead, retry_seconds=0.1) as client, pytest.raises(UnreachableError, match=dead):
+        client.score(edges[:5])
+
+
+def test_a_batch_that_is_too_large_is_split_and_a_wrong_token_is_not_tried_again(guarded):
+    with Client(guarded.url, token="ingest-one") as client:
+        reply = client.score([Edge("a", "b")] * 1500 + [{"u": "a"}])
+    assert (reply.accepted, reply.results[-1].error) == (1500, "v: is missing or empty")
+    with Client(guarded.url, token="unknown") as client:
+        for call in (client.describe, lambda: next(client.alerts(-1))):
+            with pytest.raises(RefusedError, match="401"):
+                call()
+
+
+def test_values_of_numpy_and_datetimes_are_sent_as_what_they_hold(service, new_graph):
+    plain = Edge(7, "b", 1_750_000_000, {"bytes": 1.5})
+    fancy = {
+        "u": np.int64(7),
+        "v": "b",
+        "t": datetime.fromtimestamp(1_750_000_000, UTC),
+        "m": {"bytes": np.float32(1.5)},
+    }
+    with Client(service.url, graph=new_graph()) as client:
+        first, second = client.score([plain, fancy], learn=False, explain="all").results
+        assert first == second
+        assert first.parts
+        with pytest.raises(InputError, match="a list"):
+            client.score(fancy)
+
+
+def test_alerts_are_followed_across_a_lost_connection(service, new_graph, edges):
+    name = new_graph()
+    with Client(service.url, graph=name) as sender, relay(service) as (url, cut), Client(url, graph=name) as reader:
+        sender.set_threshold("fixed", 1)
+        sender.score(edges[:200])
+        alerts = reader.alerts()
+        for start in (200, 400):
+            expected = [answer.alert_id for answer in sender.score(edges[start : start + 200]).results if answer.alert]
+            assert [next(alerts).id for _ in expected] == expected != []
+            cut()
+        alerts.close()
+        assert len(list(reader.incidents(limit=2))) == len(list(reader.incidents(limit=1000))) > 2
+
+
+def test_a_buffer_answers_each_edge_in_order_and_keeps_those_it_could_not_send(service, new_graph, edges):
+    answered = []
+    with Client(service.url, graph=new_graph()) as direct:
+        expected = scores(direct.score(edges))
+    with (
+        Client(service.url, graph=new_graph()) as client,
+        Buffer(client, lambda *pair: answered.append(pair)) as buffer,
+    ):
+        for edge in edges:
+            buffer.add(edge)
+    assert [(edge, answer.score) for edge, answer in answered] == list(zip(edges, expected, strict=True))
+    with Client(f"{HOST}:{free_port()}", retry_seconds=0.1) as client:
+        buffer = Buffer(client, print)
+        with pytest.raises(UnreachableError), buffer:
+            buffer.add(edges[0])
+    assert buffer.unsent == edges[:1]
+
+
+def test_the_examples_in_the_docs_run(service, new_graph, edges):
+    name, page = new_graph(), (Path(__file__).parents[2] / "docs" / "client.md").read_text()
+    with Client(service.url, graph=name) as client:
+        assert any(answer.alert for answer in client.score(edges).results)
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    code = "\n".join(examples).replace("http://localhost:8000", service.url).replace('"default"', repr(name))
+    names = {}
+    exec(code, names)
+    assert len(examples) >= 4
+    assert names["client"].describe().edges > len(edges)
+    names["client"].close()
