@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 
 DETECTORS = {
     "profile": "oddlink.detectors.profile.detector:Profile",
+    "tgn": "oddlink.detectors.tgn:Tgn",
+    "cawn": "oddlink.detectors.cawn:Cawn",
+    "tcl": "oddlink.detectors.tcl:Tcl",
+    "graphmixer": "oddlink.detectors.graphmixer:GraphMixer",
+    "dygformer": "oddlink.detectors.dygformer:DyGFormer",
+    "edgebank": "oddlink.detectors.edgebank:EdgeBank",
+    "edgebank-tw": "oddlink.detectors.edgebank:WindowedEdgeBank",
 }
 
 
