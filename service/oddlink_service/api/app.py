@@ -10,18 +10,21 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from oddlink_service.api import admin, edges, events, graphs, health, hec, otlp
+from oddlink_service.api import admin, edges, events, graphs, health, hec, incidents, otlp
 from oddlink_service.api.errors import error_reply
 from oddlink_service.api.feeds import watching_feeds
 from oddlink_service.api.guard import Guard
+from oddlink_service.api.incident_metrics import counting_incidents
 from oddlink_service.api.replies import with_schemas
 from oddlink_service.api.service import Service
+from oddlink_service.delivery.dispatch import delivering
 
 ROUTERS: list[APIRouter] = [
     edges.router,
     events.router,
     health.router,
     graphs.router,
+    incidents.router,
     admin.router,
     hec.router,
     otlp.router,
@@ -31,6 +34,8 @@ ROUTERS: list[APIRouter] = [
 BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
     # Each is entered once the graphs are loaded, and left once the last request is answered.
     watching_feeds,
+    counting_incidents,
+    delivering,
 ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
 from oddlink.alerting.case import Verdict
 from oddlink.alerting.casebook import Casebook
@@ -21,7 +21,7 @@ from oddlink_service.api.access import Admin, Read
 from oddlink_service.api.alert_stream import follow_alerts, replica_of
 from oddlink_service.api.bodies import read_json
 from oddlink_service.api.replies import documented, reply
-from oddlink_service.api.service import GraphName
+from oddlink_service.api.service import for_graphs_and_series
 
 MAX_PAGE = 10_000
 
@@ -219,19 +219,4 @@ def _time(field: str, value: str | float | None) -> float | None:
         raise InputError(f"{field}: {error}") from error
 
 
-async def _graph(graph: GraphName) -> None:
-    """Shows the path's parameter in OpenAPI."""
-
-
-async def _series(name: Annotated[str, Path(description="The name of the set of series.")]) -> None:
-    """Shows the path's parameter in OpenAPI."""
-
-
-router = APIRouter(tags=["incidents"])
-router.include_router(_routes, prefix="/v1/graphs/{graph}", dependencies=[Depends(_graph)])
-router.include_router(
-    _routes,
-    prefix="/v1/series/{name}",
-    dependencies=[Depends(_series)],
-    generate_unique_id_function=lambda route: f"{route.name}_of_series",
-)
+router = for_graphs_and_series(_routes, "incidents")

@@ -44,7 +44,7 @@ async def delivering(service: Service) -> AsyncIterator[None]:
 
 
 def outlets_of(settings: Settings, client: httpx.AsyncClient) -> dict[str, Outlet]:
-    """By name: `webhook`, `webhook-2` and so on. A cursor goes with the name, so a URL may change and keep its place."""
+    """By name: `webhook`, `webhook-2` and so on. A cursor goes with the name, so a new URL keeps its place."""
     ways: dict[str, list[Outlet]] = {
         "webhook": [Webhook(client, url, settings.webhook_secret) for url in settings.webhook_url],
         "alertmanager": [Alertmanager(client, url) for url in settings.alertmanager_url],

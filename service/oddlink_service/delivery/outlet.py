@@ -37,7 +37,7 @@ class Outlet(ABC):
     batch: ClassVar[int] = 50
     """The most notices in one `send`."""
     repeat_within: ClassVar[float | None] = None
-    """For a receiver that forgets: `repeat` is given, each minute, the incidents with an alert this many seconds old."""
+    """For a receiver that forgets: each minute, `repeat` gets the incidents with an alert in so many seconds."""
 
     @abstractmethod
     async def send(self, notices: list[Notice]) -> None:
