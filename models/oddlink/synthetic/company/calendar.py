@@ -39,4 +39,4 @@ class Calendar:
         return np.flatnonzero((self.days + self.first.weekday()) % _PATCH_CYCLE == _PATCH_DAY)
 
     def is_workday(self, day: Array) -> Array:
-        return (day + self.first.weekday()) % 7 < 5
+        return np.asarray((day + self.first.weekday()) % 7 < 5)
