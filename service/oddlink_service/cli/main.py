@@ -7,10 +7,14 @@ import typer
 from oddlink.errors import OddlinkError
 from oddlink_service.cli.admin import admin
 from oddlink_service.cli.convert import convert
+from oddlink_service.cli.demo import demo
+from oddlink_service.cli.inspect import inspect
+from oddlink_service.cli.score import score
 from oddlink_service.cli.send import send
 from oddlink_service.cli.serve import serve
 from oddlink_service.cli.synth import inject, simulate, synth
 from oddlink_service.cli.tail import tail
+from oddlink_service.cli.train import train
 
 app = typer.Typer(
     help="Anomaly scores for the edges of a graph, with the neighbors implicated.",
@@ -18,6 +22,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(inspect)
+app.command()(train)
+app.command()(score)
 app.command()(serve)
 app.command()(send)
 app.command()(tail)
@@ -25,6 +32,7 @@ app.command()(convert)
 app.command()(synth)
 app.command()(inject)
 app.command()(simulate)
+app.command()(demo)
 app.add_typer(admin, name="admin")
 
 
