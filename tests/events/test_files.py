@@ -371,3 +371,8 @@ def test_a_folder_of_logs_may_hold_files_with_no_logons(tmp_path):
     (tmp_path / "notes.txt").write_text("Copied from web1 on Monday.\n")
     (tmp_path / "vpn.csv").write_text("time,user,source,destination,outcome\n1773446401,bo,ws2,vpn,failure\n")
     assert read_history([tmp_path]).frame["user"].to_list() == ["al", "bo"]
+
+
+def test_amounts_that_json_holds_as_text_are_numbers_and_a_few_codes_are_not(read):
+    rows = [{"u": "a", "v": "b", "t": 1, "m": {"bytes": str(7 * n), "event": str(4624 + n % 2)}} for n in range(200)]
+    assert read("\n".join(map(json.dumps, rows))).frame.row(1)[3:] == (7.0, "4625")

@@ -14,7 +14,9 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 def printable(text: object) -> str:
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+    plain = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return plain.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def note(text: str) -> None:

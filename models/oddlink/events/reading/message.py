@@ -18,6 +18,7 @@ from oddlink.events.reading.roles import folded, matches
 _MOST_TEXT_AMONG_NUMBERS = 0.05
 """Up to this share, or one cell, text in a column of numbers makes bad rows. Past it, the column is categorical."""
 _NAME_OF_A_CODE = re.compile(r"(?:^|[\W_])(?i:type|code|port|id|status|proto|protocol)$|[a-z](?:Type|Code|Port|I[dD])$")
+_MOST_CODES = 100
 _LEAST_ROWS_COUNTED = 20
 _BOOLEANS = {spell(word): word for word in ("true", "false") for spell in (str.lower, str.upper, str.title)}
 
@@ -108,7 +109,8 @@ def values(column: MessageColumn, cells: pl.Series, untyped: bool, mark: str | N
 def _settle(column: MessageColumn, cells: pl.Series, untyped: bool, mark: str | None) -> None:
     numbers = cells
     if not cells.dtype.is_numeric():
-        if not untyped:
+        cells = as_text(cells, trimmed=untyped)
+        if not (untyped or _are_amounts(cells)):
             column.kind = "categorical"
             return
         if cells.str.contains("^0[0-9]+$").any():
@@ -123,6 +125,12 @@ def _settle(column: MessageColumn, cells: pl.Series, untyped: bool, mark: str | 
         column.kind, column.why = "categorical", "whole numbers under the name of a code"
     else:
         column.kind = "numeric"
+
+
+def _are_amounts(text: pl.Series) -> bool:
+    """Whether numbers that JSON or Parquet holds as text are measurements even so, as `"512"` bytes is."""
+    numbers = text.drop_nulls().cast(pl.Float64, strict=False)
+    return not numbers.has_nulls() and ((numbers % 1 != 0).any() or numbers.n_unique() > _MOST_CODES)
 
 
 def _is_text(numbers: int, others: int) -> bool:

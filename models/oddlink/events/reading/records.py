@@ -16,6 +16,7 @@ from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, list_name
 _MESSAGES = ("m", "attributes")
 _CELLS_A_PIECE = 4_000_000
 _RECORDS_A_PIECE = 50_000
+_DTYPES = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -88,7 +89,7 @@ def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hi
             records.append({})
     columns = _columns(records)
     for name in _MESSAGES:
-        if any(isinstance(value, dict | list) for value in columns.get(name, ())):
+        if {dict, list}.intersection(map(type, columns.get(name, ()))):
             messages = _messages(columns.pop(name), hints, faults)
             columns |= {NESTED + key: values for key, values in _columns(messages).items()}
     mixed: set[str] = set()
@@ -100,7 +101,7 @@ def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     keys = dict.fromkeys(itertools.chain.from_iterable(records))
     if len(keys) * len(records) > 50 * _CELLS_A_PIECE:
         raise InputError(f"the records have {len(keys):,} different keys: a key should name a column, not hold a value")
-    return {key: [record.get(key) for record in records] for key in keys}
+    return {key: list(map(dict.get, records, itertools.repeat(key))) for key in keys}
 
 
 def _messages(values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict[str, Any]]:
@@ -128,7 +129,7 @@ def _series(name: str, values: list[Any], faults: list[Fault], mixed: set[str]) 
                 values[row] = None
         types -= {dict, list}
     if not types or types in ({str}, {bool}, {float}):
-        return pl.Series(name, values)
+        return pl.Series(name, values, _DTYPES[types.pop()] if types else pl.Null)
     if types == {int}:
         whole = pl.Series(name, values, dtype=pl.Int64, strict=False)
         if whole.null_count() == values.count(None):
