@@ -31,7 +31,7 @@ class EdgeBank(Detector):
         return Fitted({"window": cls.WINDOW}, {}, {})
 
     def score(self, edges: Edges) -> Logits:
-        heads = np.full((len(edges.records), len(HEADS)), np.nan, np.float32)
+        heads = Logits.absent(len(edges.records)).heads
         latest = self._state.table("pairs")["edgebank.latest"]
         _replay(edges.records, latest, self._learned, self.WINDOW, heads[:, HEADS.index("overall")])
         heads[:, HEADS.index("structure")] = heads[:, HEADS.index("overall")]

@@ -14,11 +14,12 @@ from torch.nn import functional
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History, TrainingOptions
 from oddlink.detectors.neural.examples import Examples
+from oddlink.detectors.neural.layers import TimeEncoding
 from oddlink.detectors.neural.network import Network
 from oddlink.errors import InputError, TrainingError
 from oddlink.progress import Progress
 from oddlink.training.metrics import auc
-from oddlink.training.negatives import BENIGN, Sample, Sampler
+from oddlink.training.negatives import BENIGN, Sample, Sampler, sampler
 
 LEARNING_RATE = 1e-3
 """The highest of the paper's grid."""
@@ -34,6 +35,8 @@ _FEWEST_EDGES = 40
 _MOST_ROUND_EDGES = 50_000
 """The edges whose neighborhoods are in memory at once: up to 170 MB with their negatives."""
 _REFRESHES_PER_EPOCH = 4
+_OLDEST = 0.95
+"""The quantile of the ages at the end of the history past which a network tells no ages apart."""
 _WARM_UP = 0.02
 """The share of the budget over which the learning rate rises. It then falls in a straight line to nothing."""
 
@@ -67,15 +70,15 @@ def fit_network(
         raise TrainingError(f"a neural detector needs at least {_FEWEST_EDGES} edges to fit on, and there are {count}")
     cut = count - min(math.ceil(_HELD_OUT_SHARE * count), _MOST_HELD_OUT)
     name = options.sampler or "paper"
-    sampler = Sampler(history, name, 0, cut)
-    held_out = Sampler(history, name, cut, count).draw(np.arange(cut, count), np.random.default_rng(options.seed))
+    negatives = sampler(history, name, 0, cut)
+    held_out = sampler(history, name, cut, count).draw(np.arange(cut, count), np.random.default_rng(options.seed))
     rates = options.learning_rates or (LEARNING_RATE,)
     runs = []
     for rate in rates:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(options.seed)
             network = make().to(device)
-            run = _Run(network, reader(history, network, device), sampler, held_out, rate)
+            run = _Run(network, reader(history, network, device), negatives, held_out, rate)
             budget = _Budget(
                 _edges(options, cut), 60 * (options.max_minutes or math.inf) / len(rates), time.monotonic()
             )
@@ -115,6 +118,10 @@ class _Run:
         self._sampler = sampler
         self._held_out = held_out
         self._held_out_reading = examples.read(held_out.records, held_out.seen)
+        ages = self._held_out_reading.neighborhoods.ages
+        for layer in network.modules():
+            if isinstance(layer, TimeEncoding) and ages.any():
+                layer.oldest.fill_(float(np.quantile(ages[ages > 0], _OLDEST)))
         self._rate = rate
         learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimizer = torch.optim.Adam(learned, rate, fused=True)
@@ -134,7 +141,7 @@ class _Run:
                 chosen = order[start : start + self._network.BATCH]
                 self._step(self._network(self._examples.inputs(reading, chosen)), sample.labels[chosen], budget)
                 budget.spent += len(chosen) // 2
-                progress(f"Training at rate {self._rate:g}", min(budget.share_spent, 1), 1)
+                progress(f"training at rate {self._rate:g}", min(budget.share_spent, 1), 1)
                 if budget.share_spent >= 1:
                     self._check()
                     return

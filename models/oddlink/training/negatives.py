@@ -1,5 +1,6 @@
 """The paper's negative samplers: made-up edges that a network learns to tell from real ones."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History
 from oddlink.detectors.neural.rings import group_starts
+from oddlink.training.probes import Probes, typed_probes
 
 BENIGN = len(KINDS)
 """The label of a real edge. A negative's label is its place in KINDS."""
+_KINDS = {"destination": ("s-c",), "paper": ("t", "c", "s-c"), "typed": KINDS}
 
 
 class Sample(NamedTuple):
@@ -37,22 +40,25 @@ class Sampler:
         messages = history.edges.messages
         # Where all messages are equal, an edge with another's message would be the real edge under the other label.
         varied = bool((messages != messages[0]).any())
-        self.kinds = ["s-c"] if name == "destination" else ["t", "c", "s-c"] if varied else ["t", "s-c"]
+        self.kinds = [kind for kind in _KINDS[name] if varied or kind not in ("c", "t-c")]
 
     def draw(self, positions: Array, random: np.random.Generator) -> Sample:
         """The edges at these positions of the history, with their negatives."""
-        real = self._log[positions]
-        made, seen = real.copy(), self._seen[positions]
+        made = self._negatives(positions, random)
+        seen = np.concatenate([self._seen[positions], made.seen])
+        order = np.argsort(seen, kind="stable")
+        labels = np.concatenate([np.full(len(positions), BENIGN), made.labels])
+        return Sample(np.concatenate([self._log.take(positions), made.records]).take(order), seen[order], labels[order])
+
+    def _negatives(self, positions: Array, random: np.random.Generator) -> Probes:
+        made, seen = self._log.take(positions), self._seen[positions]
         labels = random.choice([KINDS.index(kind) for kind in self.kinds], len(made))
         self._rewire(made, np.flatnonzero(labels == KINDS.index("s-c")), random)
         moved = np.flatnonzero(labels == KINDS.index("t"))
         made["t"][moved], seen[moved] = self._times(len(moved), random)
         swapped = np.flatnonzero(labels == KINDS.index("c"))
         made["row"][swapped] = self._log["row"][random.integers(self._start, self._stop, len(swapped))]
-        seen = np.concatenate([self._seen[positions], seen])
-        order = np.argsort(seen, kind="stable")
-        labels = np.concatenate([np.full(len(real), BENIGN), labels])
-        return Sample(np.concatenate([real, made]).take(order), seen[order], labels[order])
+        return Probes(made, seen, labels)
 
     def _rewire(self, made: Array, chosen: Array, random: np.random.Generator) -> None:
         for relation, destinations in self._destinations.items():
@@ -66,3 +72,22 @@ class Sampler:
         if self._whole_times:
             times = np.floor(times)
         return times, self._seen[np.searchsorted(self._clock, times)]
+
+
+class TypedSampler(Sampler):
+    """Negatives shaped like the five anomaly types, as the default detector is trained on."""
+
+    def __init__(self, history: History, name: str, start: int, stop: int) -> None:
+        super().__init__(history, name, start, stop)
+        self._history = dataclasses.replace(history, edges=history.edges._replace(records=self._log[:stop]))
+
+    def _negatives(self, positions: Array, random: np.random.Generator) -> Probes:
+        made = typed_probes(self._history, self._start, len(positions), random)
+        # A probe sees what a real edge of its time could: never all of its ties, and never part of a group.
+        last_tie = np.searchsorted(self._clock, made.records["t"], "right") - 1
+        seen = np.where(self._clock[last_tie] == made.records["t"], np.minimum(made.seen, last_tie), made.seen)
+        return made._replace(seen=self._seen[seen])
+
+
+def sampler(history: History, name: str, start: int, stop: int) -> Sampler:
+    return (TypedSampler if name == "typed" else Sampler)(history, name, start, stop)

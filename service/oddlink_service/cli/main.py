@@ -8,6 +8,7 @@ from oddlink.errors import OddlinkError
 from oddlink_service.cli.admin import admin
 from oddlink_service.cli.convert import convert
 from oddlink_service.cli.demo import demo
+from oddlink_service.cli.evaluate import evaluate
 from oddlink_service.cli.inspect import inspect
 from oddlink_service.cli.score import score
 from oddlink_service.cli.send import send
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(inspect)
 app.command()(train)
 app.command()(score)
+app.command()(evaluate)
 app.command()(serve)
 app.command()(send)
 app.command()(tail)

@@ -31,16 +31,19 @@ class TimeEncoding(nn.Module):
     """cos(frequency * age + phase), for frequencies spread evenly over nine powers of ten."""
 
     turns: Tensor
+    oldest: Tensor
 
     def __init__(self, width: int, learned: bool = True) -> None:
         super().__init__()
         self.register_buffer("turns", torch.logspace(0, _SLOWEST_FREQUENCY, width) / math.tau)
+        # Training sets this. Past the ages that it saw, the slow cosines turn back, and the long silent look recent.
+        self.register_buffer("oldest", torch.tensor(math.inf))
         # A frequency is learned as a factor. Learned directly, one step of Adam would turn 1e-9 into 1e-3.
         self.log_factor = nn.Parameter(torch.zeros(width), requires_grad=learned)
         self.phase = nn.Parameter(torch.zeros(width), requires_grad=learned)
 
     def forward(self, ages: Tensor) -> Tensor:
-        turns = ages.unsqueeze(-1) * (self.turns * self.log_factor.exp())
+        turns = ages.clamp(max=self.oldest).unsqueeze(-1) * (self.turns * self.log_factor.exp())
         # Whole turns are dropped first: the cosine of a large angle takes five times as long.
         return torch.add(self.phase, turns.frac_(), alpha=math.tau).cos()
 
