@@ -49,6 +49,12 @@ class Settings:
     names: Path | None = option(None, "Rules for the names in logons, in place of each bundle's.", "Logs")
     mapping: Path | None = option(None, "Describes any other JSON or CSV log, in place of each bundle's.", "Logs")
 
+    prometheus_url: str | None = option(None, "Poll it for each set of series that has queries.", "Series", secret=True)
+    prometheus_token: str | None = option(None, "A bearer token for that server.", "Series", secret=True)
+    poll: tuple[str, ...] = option((), "NAME=QUERY: PromQL for a set, in place of its bundle's.", "Series")
+    refit_rows: int | None = option(None, "Refit a set once it has taken so many rows.", "Series", least=100)
+    series_metrics: int = option(100, "Series of each set whose deviation is a metric.", "Series", least=0)
+
     webhook_url: tuple[str, ...] = option((), "Post each incident here, signed.", "Ways out", secret=True)
     webhook_secret: str | None = option(None, "The key that signs the webhook.", "Ways out", secret=True)
     alertmanager_url: tuple[str, ...] = option((), "Fire each incident in this Alertmanager.", "Ways out", secret=True)

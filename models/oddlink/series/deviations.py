@@ -14,7 +14,7 @@ from oddlink.settings import Threshold
 from oddlink.state.state import State
 
 _FLOOR = 0.1
-"""Added to every error's scale, in standard units: a series that is nearly a copy of another may still round otherwise."""
+"""Added to every error's scale, in standard units: a near copy of a series may yet be rounded otherwise."""
 _SMOOTHING = 0.4
 """The weight of the newest row."""
 _FIRST_VIEW = 3.0
@@ -50,6 +50,7 @@ _JUDGE = np.dtype(
         ("width", "f8"),
         ("window", "f8"),
         ("step", "f8"),
+        ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
         ("run", "i8"),  # of high scores: each adds one, and each low one takes one off
     ],
@@ -81,6 +82,8 @@ class Judge:
         self.curve = state.small("series curve", CURVE, 1)
         self.alarm = state.small("series alarm", ALARM, 1)
         self._top = np.empty(min(_POOLED, size))
+        if not self._judge["width"][0]:
+            self._judge["width"] = self._judge["window"] = 1.0
 
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
         """Start from the errors of a history, which should come from models that had not seen it."""
@@ -95,7 +98,7 @@ class Judge:
         judged = ~np.isnan(rows.observed).all(axis=1)
         middle, high = np.quantile(rows.scores[judged], [0.5, 0.95])
         step = settings.grid.step if settings.grid.timed else _UNTIMED_STEP
-        self._judge[0] = middle, max((high - middle) / 2, 0.05), settings.error_window, step, 0, 0
+        self._judge[0] = middle, max((high - middle) / 2, 0.05), settings.error_window, step, 0.01, 0, 0
         self.curve["tail_share"] = SCORE_TAIL
         _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, judged)
         set_rule(self.alarm[0], threshold, self.curve[0])
@@ -104,6 +107,11 @@ class Judge:
     @property
     def level(self) -> float:
         return float(self.alarm["level"][0])
+
+    @property
+    def high_scores(self) -> float:
+        """The recent share of scores above 2, over the 1% that is expected."""
+        return 100 * float(self._judge["high_share"][0])
 
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
@@ -228,6 +236,7 @@ def _judge(
         raw = _raw(judge, evidence)
         rows.scores[row] = calibrated(curve, raw)
         judge.rows += 1
+        judge.high_share += ((rows.scores[row] > 2.0) - judge.high_share) / (4 * _DRIFT_ROWS)
         alert = rows.scores[row] >= alarm.level
         high = alert or rows.scores[row] >= _HIGH
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)

@@ -1,4 +1,4 @@
-"""The Graph Deviation Network (Deng and Hooi 2021) as it is served: row by row, without torch. gdn_network trains it."""
+"""The Graph Deviation Network (Deng and Hooi 2021) as served: row by row, without torch. gdn_network trains it."""
 
 import math
 from typing import NamedTuple

@@ -52,7 +52,7 @@ def ticks_of(t: Array, grid: Grid) -> Array:
 
 
 def on_grid(values: Array, ticks: Array, longest_gap: int) -> tuple[Array, Array]:
-    """Sorted rows as one row a tick, and those ticks. Later values win, and a gap becomes at most so many empty rows."""
+    """Sorted rows as one row a tick, and those ticks. Later values win; a gap becomes at most so many empty rows."""
     places = np.concatenate([[0], np.cumsum(np.minimum(np.diff(ticks), longest_gap + 1))])
     spread = np.full((places[-1] + 1, values.shape[1]), np.nan)
     spread[places] = values

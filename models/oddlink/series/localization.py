@@ -9,7 +9,7 @@ from oddlink.compiled import Array
 from oddlink.series.deviations import pooled
 from oddlink.series.graphs import NO_NEIGHBOR, Graph
 from oddlink.series.history import Scaling
-from oddlink.series.result import Divergence, SeriesResult
+from oddlink.series.result import Divergence, SeriesEdge, SeriesResult
 from oddlink.series.settings import View
 
 _MOST_NAMED = 10
@@ -28,6 +28,13 @@ class Localizer:
             for neighbor, strength in zip(neighbors, strengths.tolist(), strict=True):
                 if neighbor != NO_NEIGHBOR:
                     self._adjacent[series][neighbor] = self._adjacent[neighbor][series] = strength
+
+    def edges(self) -> list[SeriesEdge]:
+        neighbors, strengths, lags = self._graph
+        return [
+            SeriesEdge(self._names[at[0]], self._names[neighbors[at]], round(float(strengths[at]), 4), int(lags[at]))
+            for at in zip(*np.nonzero(neighbors != NO_NEIGHBOR), strict=True)
+        ]
 
     def around(self, series: int) -> list[int]:
         """A series, and those whose expected values rest on it."""

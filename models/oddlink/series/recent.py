@@ -8,6 +8,8 @@ from oddlink.compiled import Array
 from oddlink.series.result import RecentRows, Trace
 from oddlink.state.state import State
 
+DRIFTED = 2.0
+"""A series' relations have moved when its recent errors are this many times those of the history."""
 MOST_ROWS = 1440
 _MOST_VALUES = 500_000
 
@@ -22,6 +24,17 @@ class Judged(NamedTuple):
     observed: Array
     expected: Array
     deviation: Array
+
+
+class Glance(NamedTuple):
+    """The last row's score and deviations, and each series' drift."""
+
+    names: list[str]
+    score: float
+    deviations: Array
+    drift: Array
+    rows_since_fit: int
+    frozen: bool
 
 
 class Recent:
@@ -45,23 +58,26 @@ class Recent:
         self._table.touch(places, self._state.position)
         self._count += len(rows.t)
 
-    def latest(self, rows: int) -> Judged:
-        places = self._places(rows)
-        return Judged(*(self._table[name][places] for name in Judged._fields))
+    def last(self) -> Judged:
+        return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 
-    def read(self, columns: dict[str, int], rows: int, since: float | None, until: float | None) -> RecentRows:
-        places = self._places(self.room)
+    def places(self, rows: int, since: float | None = None, until: float | None = None) -> Array:
+        """Of the latest rows within a span, in the order of their times."""
+        places = np.arange(max(0, self._count[0] - self.room), self._count[0]) % self.room
         places = places[np.argsort(self._table["t"][places], kind="stable")]
         t = self._table["t"][places]
         places = places[(t >= (-np.inf if since is None else since)) & (t <= (np.inf if until is None else until))]
-        places = places[-rows:]
+        return places[-rows:]
 
+    def most_deviant(self, places: Array, count: int) -> list[int]:
+        peaks = np.nan_to_num(self._table["deviation"][places]).max(axis=0, initial=0)
+        columns: list[int] = np.argsort(-peaks, kind="stable")[:count].tolist()
+        return columns
+
+    def read(self, places: Array, columns: dict[str, int]) -> RecentRows:
         def cells(name: str, column: int) -> list[float | None]:
             return [value if value == value else None for value in self._table[name][places, column].tolist()]
 
         traces = {name: Trace(*(cells(each, at) for each in Trace.__struct_fields__)) for name, at in columns.items()}
         t, score, threshold, alert = (self._table[name][places].tolist() for name in Judged._fields[:4])
         return RecentRows(t, score, threshold, alert, traces)
-
-    def _places(self, rows: int) -> Array:
-        return np.arange(max(0, self._count[0] - min(rows, self.room)), self._count[0]) % self.room

@@ -1,12 +1,13 @@
 """What users get back for a row of series, and what they can read of a set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
-from oddlink.alerting.result import Alert, Duplicate, Explain, Result
+from oddlink.alerting.result import Duplicate, Explain, Result
 from oddlink.compiled import Array
+from oddlink.scores import Scores
 from oddlink.series.settings import View
 from oddlink.settings import Threshold
 
@@ -32,41 +33,27 @@ class SeriesResult(Result, omit_defaults=True, gc=False):
     """Of every series that the row gave, under `explain=all`."""
 
 
-@dataclass
-class SeriesScores:
-    """The outcome of one pass. It shares nothing with the state."""
-
-    model: str
+@dataclass(kw_only=True)
+class SeriesScores(Scores):
     names: list[str]
-    score: Array
-    alert: Array
-    duplicate: Array
     deviations: Array  # (rows, series); NaN for no value, and in a duplicate
-    alerts: list[Alert] = field(default_factory=list)
-    explained: dict[int, SeriesResult] = field(default_factory=dict)
-    flags: dict[str, Array] = field(default_factory=dict)
+    raised: dict[str, Array]
+    """For each flag, the rows that carry it."""
 
-    def __len__(self) -> int:
-        return len(self.score)
-
-    def flags_of(self, row: int) -> list[str]:
-        return [flag for flag, raised in self.flags.items() if raised[row]]
+    def flags_of(self, row: int) -> list[str] | None:
+        return [flag for flag, rows in self.raised.items() if rows[row]] or None
 
     def results(self, start: int = 0, stop: int | None = None, explain: Explain = "alerts") -> list[Result | Duplicate]:
-        return [self._result(row, explain) for row in range(start, len(self) if stop is None else stop)]
-
-    def _result(self, row: int, explain: Explain) -> Result | Duplicate:
-        score, alert = float(self.score[row]), bool(self.alert[row])
-        if self.duplicate[row]:
-            return Duplicate(True, score)
-        result = self.explained.get(row)
-        if result is None or explain == "none" or not (alert or explain == "all"):
-            # A sender must hear of values that went unused, such as those of a misspelt series.
-            return SeriesResult(score, alert, flags=None if explain == "none" else self.flags_of(row) or None)
-        if explain == "alerts":
-            return result
-        pairs = zip(self.names, np.round(self.deviations[row].astype(np.float64), 4).tolist(), strict=True)
-        return msgspec.structs.replace(result, deviations={name: value for name, value in pairs if value == value})
+        """Flags come without an alert too: a sender must hear of values that went unused, such as a misspelt one."""
+        results = super().results(start, stop, explain)
+        for row, result in enumerate(results if explain != "none" else (), start):
+            if isinstance(result, SeriesResult) and explain == "all":
+                pairs = zip(self.names, self.deviations[row].astype(np.float64).round(4).tolist(), strict=True)
+                deviations = {name: value for name, value in pairs if value == value}
+                results[row - start] = msgspec.structs.replace(result, deviations=deviations)
+            elif isinstance(result, Result):
+                result.flags = self.flags_of(row)
+        return results
 
 
 class SeriesInfo(msgspec.Struct, kw_only=True):
@@ -84,12 +71,15 @@ class SeriesInfo(msgspec.Struct, kw_only=True):
     period: float
     """Of the season, in rows. 0 for none."""
     latest: float
+    """The time of the last row."""
+    rows_since_fit: int
     threshold: float
     rule: Threshold
     frozen: bool
     drift: float
-    """The share of the series whose relations have moved."""
+    """The recent share of scores above 2, over the 1% that is expected."""
     drifted: list[str]
+    """The series whose relations have moved."""
 
 
 class SeriesEdge(msgspec.Struct):
@@ -105,8 +95,9 @@ class SeriesEdge(msgspec.Struct):
 class SeriesNode(msgspec.Struct):
     name: str
     deviation: float | None
-    """In the latest row that gave it a value."""
+    """In the last row."""
     drift: float
+    """Its recent errors over those of the history: about 1 or less, and at most 4."""
 
 
 class SeriesGraph(msgspec.Struct):

@@ -24,19 +24,17 @@ from oddlink.series.keys import keyed
 from oddlink.series.localization import Localizer
 from oddlink.series.memory import SPARES, Memory
 from oddlink.series.phase import Season
-from oddlink.series.recent import Judged, Recent
+from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
 from oddlink.series.result import SeriesInfo, SeriesResult, SeriesScores
-from oddlink.series.settings import SeriesSettings
+from oddlink.series.settings import FIRST_DATE, SeriesSettings
 from oddlink.settings import Limits, Threshold
 from oddlink.state.segment import Segment, TableSegment, unpack
 from oddlink.state.state import State
 from oddlink.training.bundle import Bundle, Model
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
-DRIFTED = 2.0
-"""A series' relations have moved when its recent errors are this many times those of the history."""
-_FLAGS = ("late", "gap", "missing", "unknown-series")
-_TALLY = np.dtype([("rows", "i8"), ("frozen", "i8")])
+_FLAGS = ("late", "gap", "missing", "unknown-series", "muted")
+_TALLY = np.dtype([("rows", "i8"), ("fitted_at", "i8"), ("frozen", "i8")])
 
 
 class SeriesScorer:
@@ -60,20 +58,21 @@ class SeriesScorer:
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), DETECTORS[model.detector]
         self._scaling = Scaling(*(self._weights[name] for name in Scaling._fields))
-        self.graph = Graph(*(self._weights[name] for name in Graph._fields))
+        graph = Graph(*(self._weights[name] for name in Graph._fields))
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings.period)
         self._judge = Judge(state, len(self.names), len(self._detector.views))
-        self._localizer = Localizer(self.names, self._detector.views, self.graph, self._scaling)
+        self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
+        self._take_glance()
 
     def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> None:
         """Training's last step: take in the history, with what was expected of it."""
         assert history.t is not None
         self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
-        self._season.settle(rows.observed, usual, on_trial=not self.settings.grid.timed)
+        self._season.settle(rows.observed, usual, on_trial=history.t[-1] < FIRST_DATE)
         given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
         self.memory.take(history[given])
         last = given[-self.recent.room :]
@@ -86,13 +85,13 @@ class SeriesScorer:
         count = len(batch)
         sifted = self._ids.sift(keyed(batch)) if learn else None
         scores = SeriesScores(
-            self._model_name,
-            self.names,
-            np.zeros(count),
-            np.zeros(count, bool),
-            np.zeros(count, bool) if sifted is None else sifted.duplicate,
-            np.full((count, len(self.names)), np.nan, np.float32),
-            flags={flag: np.zeros(count, bool) for flag in _FLAGS},
+            score=np.zeros(count),
+            alert=np.zeros(count, bool),
+            duplicate=np.zeros(count, bool) if sifted is None else sifted.duplicate,
+            model=self._model_name,
+            names=self.names,
+            deviations=np.full((count, len(self.names)), np.nan, np.float32),
+            raised={flag: np.zeros(count, bool) for flag in _FLAGS},
         )
         names, values, fresh = unpack_texts(batch.names), batch.matrix(), np.flatnonzero(~scores.duplicate)
         arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
@@ -100,10 +99,11 @@ class SeriesScorer:
         step = rows_at_once(self.settings.options.window, len(self.names))
         for start in range(0, len(fresh), step):
             chosen = fresh[start : start + step]
-            aligned, scores.flags["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
+            aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
             self._score_rows(scores, chosen, aligned, t[chosen], arrived[chosen], learn, explain, record)
         if sifted is not None:
             self._ids.settle(sifted, scores.score)
+            self._take_glance()
         return scores
 
     def _score_rows(
@@ -123,14 +123,14 @@ class SeriesScorer:
         windows, observed = self._scaling.standard(placed.windows), self._scaling.standard(values)
         inputs = inputs_of(windows, self._season.usual(observed, placed.ticks, learn), self._scaling)
         rows = Rows.of(observed, self._detector.expectation(self._weights, inputs))
-        scores.flags["late"][chosen] = placed.late
-        scores.flags["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
-        scores.flags["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
+        scores.raised["late"][chosen] = placed.late
+        scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
+        scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
         def explained(row: int, deviations: Array, alert: bool) -> SeriesResult:
             score = float(rows.scores[row])
-            result = self._localizer.explain(score, alert, deviations, rows.expected[row], values[row])
-            result.flags = scores.flags_of(chosen[row]) or None
+            result = self.localizer.explain(score, alert, deviations, rows.expected[row], values[row])
+            result.flags = scores.flags_of(chosen[row])
             return result
 
         def raise_alert(row: int) -> None:
@@ -141,7 +141,8 @@ class SeriesScorer:
                 alert = self._alert(result, row, float(t[row]), float(arrived[row]), values[row], rows.levels[row])
                 if not self.casebook.muted(alert):
                     break
-                deviations[:, self._localizer.around(self.columns[alert.source])] = np.nan
+                scores.raised["muted"][chosen[row]] = True
+                deviations[:, self.localizer.around(self.columns[alert.source])] = np.nan
                 if self._judge.score_of(deviations) < rows.levels[row]:
                     return
             scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
@@ -214,6 +215,7 @@ class SeriesScorer:
                 self._tally["frozen"] = command.frozen
             case SetThreshold():
                 set_rule(self._judge.alarm[0], command.threshold, self._judge.curve[0])
+        self._take_glance()
         return None
 
     def check_roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
@@ -236,17 +238,22 @@ class SeriesScorer:
             spares.put(name, column, self.state.position)
         bundle.model.put_in(self.state)
         self._open()
+        self._tally["fitted_at"] = self._tally["rows"]
         self.apply(SetThreshold(rule))
         if not replace_memory and timed == self.settings.grid.timed and held.t is not None:
             self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
 
-    def drift(self) -> Array:
-        """For each series, its recent errors over those of the history."""
-        views = self._detector.views
-        return self._judge.drift(views.index("relation") if "relation" in views else 0)
+    def _take_glance(self) -> None:
+        views, last = self._detector.views, self.recent.last()
+        drift = self._judge.drift(views.index("relation") if "relation" in views else 0)
+        rows, fitted_at, frozen = self._tally[0].item()
+        self.glance = Glance(
+            self.names, float(last.score), last.deviation.copy(), drift, rows - fitted_at, bool(frozen)
+        )
+        """It is replaced whole after each pass, so any thread may read it."""
 
     def describe(self) -> SeriesInfo:
-        drifted, grid = self.drift() >= DRIFTED, self.settings.grid
+        drifted, grid = self.glance.drift >= DRIFTED, self.settings.grid
         return SeriesInfo(
             rows=int(self._tally["rows"][0]),
             series=self.names,
@@ -257,23 +264,23 @@ class SeriesScorer:
             step=grid.step if grid.timed else None,
             period=self.settings.period,
             latest=self.memory.latest,
+            rows_since_fit=self.glance.rows_since_fit,
             threshold=self._judge.level,
             rule=rule_of(self._judge.alarm[0]),
-            frozen=bool(self._tally["frozen"][0]),
-            drift=float(drifted.mean()),
+            frozen=self.glance.frozen,
+            drift=self._judge.high_scores,
             drifted=list(itertools.compress(self.names, drifted)),
         )
 
     def warm_up(self) -> None:
-        """Load every kernel, on a copy of the little that scoring needs."""
-        spare = SeriesScorer(State(each for each in self.state.segments() if each.name in _NEEDED_TO_SCORE))
+        """Load every kernel, on an empty state."""
+        state = State()
+        self.model.put_in(state)
+        spare = SeriesScorer(state)
         for learn in (True, False):
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
         spare._judge.score_of(np.zeros((1, 1), np.float32))
         spare.apply(SetThreshold(Threshold()))
-
-
-_NEEDED_TO_SCORE = ("model", "small:series judge")
 
 
 def _is_fitted(segment: Segment) -> bool:

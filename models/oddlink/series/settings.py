@@ -9,6 +9,8 @@ from oddlink.errors import InputError
 DETECTORS = ("graph", "gdn", "zscore", "pca")
 GRAPHS = ("correlation", "dtw", "learned", "topology")
 FEWEST_ROWS = 100
+FIRST_DATE = 1e8
+"""Smaller times count from the start of a file, and the next file may count from 0 again."""
 
 View = Literal["forecast", "relation", "season"]
 """What an expected value rests on: earlier rows, the other series of the same row, or the time within the season."""
@@ -30,6 +32,8 @@ class SeriesOptions(msgspec.Struct, frozen=True, kw_only=True):
     keep_rows: int | None = None
     """Rows of raw values that stay in the state, for a refit."""
     seed: int = 0
+    queries: list[str] = []
+    """The PromQL that the history was read with, which a service can go on polling."""
 
     def __post_init__(self) -> None:
         if self.detector not in DETECTORS:

@@ -119,14 +119,13 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     _note_series(notes, f"have fewer than {_FEWEST_VALUES} values, and are left out", history.names, ~kept)
     names = list(itertools.compress(history.names, kept))
     if options.topology is not None:
-        given = sorted({name for pair in options.topology for name in pair})
+        header = set(names).isdisjoint(options.topology[0] if options.topology else ())
+        given = sorted({name for pair in options.topology[header:] for name in pair})
         strange = ~np.isin(given, names)
         if not any(first != second and {first, second}.issubset(names) for first, second in options.topology):
             raise TrainingError(f"no edge of the topology joins two of the series, such as {names[0]!r}")
         _note_series(notes, "are in the topology and not in the history", given, strange)
-    # In order of name, so that the model does not depend on the order of the columns.
-    columns = np.flatnonzero(kept)[sorted(range(len(names)), key=names.__getitem__)]
-    return History(sorted(names), values[:, columns]), grid, ticks
+    return History(names, values[:, kept]), grid, ticks
 
 
 def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -> None:

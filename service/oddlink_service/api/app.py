@@ -10,18 +10,20 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from oddlink_service.api import admin, edges, events, graphs, health, hec, incidents, otlp
+from oddlink_service.api import admin, edges, events, graphs, health, hec, incidents, otlp, series
 from oddlink_service.api.errors import error_reply
 from oddlink_service.api.feeds import watching_feeds
 from oddlink_service.api.guard import Guard
 from oddlink_service.api.incident_metrics import counting_incidents
 from oddlink_service.api.replies import with_schemas
+from oddlink_service.api.series_upkeep import keeping_series
 from oddlink_service.api.service import Service
 from oddlink_service.delivery.dispatch import delivering
 
 ROUTERS: list[APIRouter] = [
     edges.router,
     events.router,
+    series.router,
     health.router,
     graphs.router,
     incidents.router,
@@ -36,6 +38,7 @@ BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
     watching_feeds,
     counting_incidents,
     delivering,
+    keeping_series,
 ]
 
 

@@ -12,6 +12,7 @@ from oddlink_service.cli.evaluate import evaluate
 from oddlink_service.cli.inspect import inspect
 from oddlink_service.cli.score import score
 from oddlink_service.cli.send import send
+from oddlink_service.cli.series import series
 from oddlink_service.cli.serve import serve
 from oddlink_service.cli.synth import inject, simulate, synth
 from oddlink_service.cli.tail import tail
@@ -35,6 +36,7 @@ app.command()(synth)
 app.command()(inject)
 app.command()(simulate)
 app.command()(demo)
+app.add_typer(series, name="series")
 app.add_typer(admin, name="admin")
 
 

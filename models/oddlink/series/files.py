@@ -1,0 +1,216 @@
+"""Wide files of series, and the files of topologies and labels that go with them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oddlink.compiled import Array
+from oddlink.errors import InputError
+from oddlink.events.batch import MAX_TIME
+from oddlink.events.reading.cells import as_text
+from oddlink.events.reading.pieces import opened
+from oddlink.events.tables import Table, read_table
+from oddlink.events.times import is_time, seconds_of_column
+from oddlink.series.history import History
+from oddlink.series.names import check_name, is_label, is_row_number, time_rank
+from oddlink.series.settings import FIRST_DATE
+
+_SHOWN = 5
+_ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
+
+
+@dataclass
+class SeriesFile:
+    history: History
+    """A row for each row of the file, in its order. A time that cannot be read is NaN."""
+    time_column: pl.Series | None = None
+    """As it was written."""
+    labels: Array | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def in_order(self, keep_order: bool = False) -> Array:
+        """The rows that can be scored, by time unless the order is kept."""
+        t = self.history.t
+        if t is None:
+            return np.arange(len(self.history))
+        rows = np.flatnonzero(~np.isnan(t))
+        return rows if keep_order else rows[np.argsort(t[rows], kind="stable")]
+
+
+def read_series(
+    path: str | Path,
+    *,
+    t: str | None = None,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    header: list[str] | None = None,
+    known: Collection[str] = (),
+) -> SeriesFile:
+    """`known` are a model's series, which are series whatever their names or cells suggest."""
+    table, notes = read_table(path, header=header, decimal=decimal), list[str]()
+    frame = table.frame
+    time = _time_column(frame, t, known)
+    stamps = None if time is None else _with_clock(frame, time)
+    times = None if stamps is None else _times(table, stamps, time_format, notes)
+    columns, labels, texts, left_out = {}, None, list[str](), list[str]()
+    for name in frame.columns:
+        if name == time:
+            continue
+        numbers, wrong = _numbers(table, name)
+        if name not in known and is_label(name):
+            labels = np.nan_to_num(numbers) != 0 if labels is None and not wrong.any() else labels
+        elif name not in known and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
+            left_out.append(name)
+        else:
+            check_name(name)
+            columns[name] = numbers
+            texts += [
+                f"line {table.lines[row]}, column {name!r}: {frame[name][int(row)]!r:.42}" for row in wrong.nonzero()[0]
+            ]
+    if not columns:
+        raise InputError(f"{path}: no column holds numbers; a file of series has one column for each")
+    if left_out and times is not None and 2 * len(np.unique(times)) <= len(times):
+        raise InputError(
+            f"{path}: the times repeat, perhaps once for each {left_out[0]!r}; "
+            "pivot the file, so that it has one row for each time and one column for each series"
+        )
+    values = np.column_stack(list(columns.values()))
+    values[list(table.faults)] = np.nan
+    _note(notes, "columns that are not series are left out", [repr(name) for name in left_out])
+    _note(notes, "cells that are not numbers count as missing", texts)
+    faults = [f"line {table.lines[row]}: {cause}" for row, cause in table.faults.items()]
+    _note(notes, "the values of broken rows count as missing", faults)
+    found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
+    return _with_empty_rows(found, Path(path), table.lines) if times is None else found
+
+
+def _note(notes: list[str], what: str, cases: list[str]) -> None:
+    if cases:
+        more = f"; and {len(cases) - _SHOWN:,} more" if len(cases) > _SHOWN else ""
+        notes.append(f"{what}: {'; '.join(cases[:_SHOWN])}{more}")
+
+
+def _time_column(frame: pl.DataFrame, chosen: str | None, known: Collection[str]) -> str | None:
+    if chosen is not None:
+        if chosen not in frame.columns:
+            raise InputError(f"--t {chosen}: there is no such column; the first are {', '.join(frame.columns[:8])}")
+        return chosen
+    free = [name for name in frame.columns if name not in known]
+    named = sorted((rank, name) for name in free if (rank := time_rank(name)) is not None)
+    # `time` beside `date` is a time of day, or a series.
+    dated = (name for name in (*(name for _, name in named), *free) if _holds_dates(frame[name]))
+    return next(dated, next((name for _, name in named if not _holds_measurements(frame[name])), None))
+
+
+def _holds_measurements(column: pl.Series) -> bool:
+    """Such as a `time` that is a response's: small fractions that go up and down."""
+    if not column.dtype.is_float():
+        return False
+    numbers = column.drop_nulls().drop_nans().to_numpy()
+    return bool(
+        len(numbers) > 2
+        and numbers.max() < FIRST_DATE
+        and 0.2 < (np.diff(numbers) > 0).mean() < 0.8
+        and (numbers % 1).any()
+    )
+
+
+def _with_clock(frame: pl.DataFrame, time: str) -> pl.Series:
+    """A column of days is joined to one of times of day."""
+    for name in frame.columns if frame[time].dtype == pl.String else ():
+        clocks = name != time and time_rank(name) is not None and frame[name].dtype == pl.String
+        if clocks and frame[name].str.contains(r"^\d\d?:\d\d").any() and not frame[time].str.contains(":").any():
+            return frame[time] + " " + frame[name]
+    return frame[time]
+
+
+def _holds_dates(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype in (pl.Datetime, pl.Date)
+    cells = column.drop_nulls().head(9)
+    return 2 * sum(is_time(cell) and not re.fullmatch(r"[-+0-9.eE]+(?<!-\d\d)", cell) for cell in cells) > len(cells)
+
+
+def _times(table: Table, column: pl.Series, spelling: str | None, notes: list[str]) -> Array:
+    t = seconds_of_column(column, spelling)
+    t = np.where((t >= 0) & (t < MAX_TIME), t, np.nan)
+    wrong = np.flatnonzero(np.isnan(t)).tolist()
+    if 2 * len(wrong) > len(t):
+        raise InputError(
+            f"column {column.name!r} is taken for the time, and line {table.lines[wrong[0]]} has "
+            f"{column[wrong[0]]!r:.42}: give --time-format, or choose another column with --t"
+        )
+    cases = [f"line {table.lines[row]}: {column[row]!r:.42}" for row in wrong]
+    _note(notes, "rows whose time cannot be read are passed over", cases)
+    return t
+
+
+def _numbers(table: Table, name: str) -> tuple[Array, Array]:
+    """A column's numbers, and which of its cells hold something else."""
+    column = table.frame[name]
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool)
+    if column.dtype != pl.String:
+        return np.full(len(column), np.nan), column.is_not_null().to_numpy()
+    numbers, wrong = table.numbers(name)
+    switches = column.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
+    return numbers.fill_null(switches).to_numpy(), (wrong & switches.is_null()).fill_null(False).to_numpy()
+
+
+def _is_no_series(name: str, numbers: Array) -> bool:
+    """A row number, or a second time."""
+    steps = np.diff(numbers[~np.isnan(numbers)])
+    return (is_row_number(name) or time_rank(name) is not None) and bool((steps > 0).sum() >= 0.9 * len(steps))
+
+
+def _with_empty_rows(found: SeriesFile, path: Path, lines: Array) -> SeriesFile:
+    """Without times, a line of bare separators between two rows is a step at which every value is missing."""
+    skipped = set(np.setdiff1d(np.arange(lines[0], lines[-1]), lines).tolist())
+    if not skipped:
+        return found
+    with opened(path) as file:
+        empty = [n for n, line in enumerate(file, 1) if n in skipped and re.fullmatch(rb"[,;\t|]+\s*", line)]
+    places = np.searchsorted(lines, empty)
+    _note(found.notes, "empty rows count as steps without values", [f"line {line}" for line in empty])
+    found.history = History(found.history.names, np.insert(found.history.values, places, np.nan, axis=0))
+    found.labels = None if found.labels is None else np.insert(found.labels, places, False)
+    return found
+
+
+def read_topology(path: str | Path) -> list[tuple[str, str]]:
+    """The first two columns name the ends of each edge. A header is one more pair, of names that no series has."""
+    table = read_table(path)
+    if table.frame.width < 2:
+        raise InputError(f"{path}: a topology has two columns, with the names of the series at the ends of each edge")
+    ends = [as_text(table.frame[name]) for name in table.frame.columns[:2]]
+    pairs = [(first, second) for first, second in zip(*ends, strict=True) if first and second]
+    first, second = table.frame.columns[:2]
+    return [(first, second), *pairs] if table.headed else pairs
+
+
+def read_labels(path: str | Path) -> Array:
+    """One row for each row of a file of series: 0 for normal."""
+    table = read_table(path)
+    name = next(filter(is_label, table.frame.columns), table.frame.columns[-1])
+    numbers, _ = _numbers(table, name)
+    if np.isnan(numbers).any():
+        raise InputError(f"{path}: line {table.lines[np.isnan(numbers).argmax()]}: a label must be 0 or 1")
+    labels: Array = numbers != 0
+    return labels
+
+
+def read_root_causes(path: str | Path, names: list[str]) -> list[tuple[int, int, list[str]]]:
+    """Lines of `first-last:series,series`, with rows counted from 0, and series named or counted from 1."""
+    causes, known = [], {str(place): name for place, name in enumerate(names, 1)} | {name: name for name in names}
+    for number, line in enumerate(Path(path).read_text("utf-8-sig", "replace").splitlines(), 1):
+        if line.strip():
+            parts = _ROOT_CAUSE.fullmatch(line.strip())
+            series = [known.get(each.strip(), "") for each in parts[3].split(",")] if parts else []
+            if not (parts and all(series) and int(parts[1]) <= int(parts[2])):
+                raise InputError(f"{path}: line {number} must be like 120-135:2,7, with series that the file has")
+            causes.append((int(parts[1]), int(parts[2]), series))
+    return causes

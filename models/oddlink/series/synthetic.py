@@ -1,0 +1,29 @@
+"""Made-up metrics that move in groups, and the fault that only their relations show."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from oddlink.series.history import History
+
+START, STEP = 1_767_571_200.0, 60.0
+"""A Monday's midnight, and a minute."""
+
+
+def metrics(rows: int, size: int, *, group: int = 4, day: int = 1440, seed: int = 0) -> History:
+    """Each run of `group` series follows one load, which wanders about a daily cycle, with noise and units of its own."""
+    random, loads = np.random.default_rng(seed), -(-size // group)
+    wander = lfilter([np.sqrt(1 - 0.97**2)], [1, -0.97], random.normal(size=(rows, loads)), axis=0)
+    cycle = np.sin(2 * np.pi * (np.arange(rows)[:, None] / day + random.random(loads)))
+    values = np.repeat(wander + 0.7 * cycle, group, axis=1)[:, :size] + 0.1 * random.normal(size=(rows, size))
+    units = 10 ** random.uniform(-1, 3, size)
+    return History([f"m{column}" for column in range(size)], (values + 10) * units, START + STEP * np.arange(rows))
+
+
+def drifting_apart(history: History, first: int, second: int, rows: slice) -> History:
+    """Two series part slowly, each towards a side of its usual band, which neither leaves."""
+    values = history.values.copy()
+    way = np.minimum(np.linspace(0, 2, len(values[rows])), 1)
+    for column, side in ((first, 1), (second, -1)):
+        inside = values[:, column].mean() + 0.5 * side * values[:, column].std()
+        values[rows, column] += way * (inside - values[rows, column]) * 0.8
+    return History(history.names, values, history.t)

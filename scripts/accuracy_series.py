@@ -1,0 +1,83 @@
+"""The accuracy of the detectors for series: `python scripts/accuracy_series.py DATA`.
+
+DATA has a folder for each data set, such as smd/ and asd/, and in it one for each machine, with train.csv.gz,
+test.csv.gz, test_labels.csv.gz and root_causes.txt. Every machine gets the same defaults.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from oddlink.series.evaluation import Figures, evaluate
+from oddlink.series.files import read_labels, read_root_causes, read_series
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.settings import DETECTORS, GRAPHS, SeriesOptions
+from oddlink.series.synthetic import drifting_apart, metrics
+from oddlink.series.train import train
+
+DESIGNED_ON = {"machine-1-6", "machine-2-7", "omi-1", "omi-5", "omi-9"}
+"""The machines whose labels chose the design."""
+TARGETS = {"smd": {"ap": 0.60, "root_cause": 0.80}, "asd": {"ap": 0.50, "root_cause": 0.85}}
+"""For the default detector's means."""
+
+
+def measure(machine: Path, options: SeriesOptions) -> Figures:
+    history, later = (read_series(machine / f"{part}.csv.gz").history for part in ("train", "test"))
+    causes = read_root_causes(machine / "root_causes.txt", later.names)
+    return evaluate(history, later, read_labels(machine / "test_labels.csv.gz"), causes, options=options)
+
+
+def show(what: str, figures: list[Figures]) -> Figures:
+    mean = Figures(*np.mean(np.array(figures, float), axis=0))
+    print(f"{what:34}" + "".join(f"{figure:18.4f}" for figure in mean), flush=True)
+    return mean
+
+
+def drift_apart(detector: str, size: int, seeds: int = 10) -> str:
+    """Two series of one group part for 200 rows, each inside its usual band."""
+    caught, named, false_alarms = 0, 0, []
+    for seed in range(seeds):
+        rows = drifting_apart(metrics(7000, size, seed=seed), 0, 1, slice(6800, 7000))
+        scorer = SeriesScorer(train(rows[:5000], SeriesOptions(detector=detector)).state())
+        false_alarms.append(scorer.score(rows[5000:6800].batch()).alert.mean())
+        scores = scorer.score(rows[6800:].batch())
+        caught += scores.alert.any()
+        named += scores.alert.any() and set(np.argsort(-scores.deviations[scores.alert].max(axis=0))[:2]) == {0, 1}
+    return (
+        f"alerts in {caught} of {seeds}, and ranks the two first in {named}; false alarms {np.mean(false_alarms):.4f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--detector", action="append", choices=DETECTORS, help="Left out: all.")
+    parser.add_argument("--graph", choices=[graph for graph in GRAPHS if graph != "topology"])
+    arguments = parser.parse_args()
+    if not (machines := sorted(path.parent for path in arguments.data.glob("*/*/train.csv.gz"))):
+        parser.error(f"{arguments.data} holds no */*/train.csv.gz")
+    missed = []
+    print(" " * 34 + "".join(f"{name:>18}" for name in Figures._fields))
+    for detector in arguments.detector or DETECTORS:
+        options = SeriesOptions(detector=detector, graph=arguments.graph)
+        for data_set in sorted({machine.parent for machine in machines}):
+            found = {machine.name: measure(machine, options) for machine in machines if machine.parent == data_set}
+            for name, figures in found.items():
+                show(f"  {name}", [figures])
+            for part, designed in (("designed on", True), ("held out", False)):
+                if chosen := [figures for name, figures in found.items() if (name in DESIGNED_ON) == designed]:
+                    show(f"{detector}, {data_set.name}, {part}", chosen)
+            mean = show(f"{detector}, {data_set.name}, all", list(found.values()))
+            targets = TARGETS.get(data_set.name, {}) if options == SeriesOptions() else {}
+            missed += [f"{name} on {data_set.name}" for name, least in targets.items() if getattr(mean, name) < least]
+    for detector in {"graph", "zscore"}.intersection(arguments.detector or DETECTORS):
+        for size in (20, 200):
+            print(f"Two of {size} series drift apart. {detector}: {drift_apart(detector, size)}", flush=True)
+    print(f"Targets missed: {'; '.join(missed) or 'none'}")
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""A refit: a bundle trained on the rows that a set of series has kept, and rolled out through its log."""
+
+import asyncio
+from typing import Any
+
+from oddlink.training.bundle import Bundle
+from oddlink_service.replica.replica import Replica
+from oddlink_service.store.errors import ConflictError
+
+_one_at_a_time = asyncio.Lock()
+"""Training takes a core, and many times the memory of its rows."""
+
+
+async def refit(replica: Replica, rows: int | None = None) -> Bundle:
+    async with _one_at_a_time:
+        model, history, options = await replica.read(
+            lambda scorer: (scorer.model, scorer.memory.history(rows), scorer.settings.options)
+        )
+
+        def fit() -> Any:
+            from oddlink.series.train import train  # SciPy takes a second to import.
+
+            return train(history, options)
+
+        bundle: Bundle = await asyncio.to_thread(fit)
+        if await replica.read(lambda scorer: scorer.model != model):
+            raise ConflictError("another model was rolled out during the refit, and stays")
+        await replica.roll_out(bundle)
+        return bundle
