@@ -148,3 +148,12 @@ def test_series_are_grouped_by_rows_whatever_time_lies_between_them():
         return filed.incident
 
     assert [row(0, "a"), row(1, "b"), row(40, "a"), row(70, "c"), row(200, "a")] == [1, 1, 1, 2, 3]
+
+
+def test_a_spray_or_a_scan_does_not_take_in_the_unrelated_alerts_of_those_it_touched():
+    desk = Desk()
+    for n in range(50):
+        desk.logon(f"u{n}", "evil", f"h{n}", n, failed=True)
+    desk.logon("u7", "ws1", "db", 100)
+    desk.logon("ann", "ws2", "h7", 100)
+    assert desk.book.incidents().total == 3

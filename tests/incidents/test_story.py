@@ -81,3 +81,21 @@ def test_series_diverge_with_their_neighbors():
     desk.edge("34", "7", kind="series", neighbors=neighbors)
     assert told(desk) == ("divergence", "series 34 and its three neighbors diverged at 02:14 UTC.")
     assert desk.only().path == ["34", "7", "8", "9"]
+
+
+def test_movement_after_spraying_tells_both():
+    desk = Desk()
+    for n in range(30):
+        desk.logon(f"u{n}", "evil", "vpn", n, failed=True)
+    desk.logon("u7", "evil", "vpn", 40)
+    desk.logon("u7", "vpn", "db", 60)
+    assert told(desk)[1] == "Lateral movement from evil through vpn to db in 60 s, as u7, with 30 accounts sprayed."
+
+
+def test_a_few_hosts_in_a_working_day_are_no_scan_and_a_slip_at_the_keyboard_is_no_brute_force():
+    day, slip = Desk(), Desk()
+    for n in range(6):
+        day.logon("ann", "ws1", f"h{n}", n * 3600)
+    slip.logon("annn", "ws1", "ws1", failed=True)
+    assert day.only().pattern == "unusual"
+    assert told(slip) == ("unusual", "Unusual failure: annn failed to log on to ws1.")

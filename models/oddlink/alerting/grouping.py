@@ -102,13 +102,18 @@ class Grouping:
             yield self._owner("source", alert.target, alert, QUIET_SECONDS, 0.0)
 
     def _loose_cases(self, alert: Alert) -> Iterator[Case | None]:
-        """Through any other shared node. The first of these takes an alert that has no firm link."""
+        """Through any other shared node. The first of these takes an alert that has no firm link.
+
+        A spray or a scan touches so many that, like a hub, it would take in whatever else happens.
+        """
         if alert.account is not None and alert.account not in alert.hubs:
-            yield self._owner("refused", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
+            case = self._owner("refused", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
+            yield case if case and len(case.refused) <= CROWD else None
         yield self._owner("flood", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
         if alert.target not in alert.hubs:
             for kind in ("reached", "tried", "source"):
-                yield self._owner(kind, alert.target, alert, NEAR_SECONDS, NEAR_SECONDS)
+                case = self._owner(kind, alert.target, alert, NEAR_SECONDS, NEAR_SECONDS)
+                yield case if case and len(case.targets) <= CROWD else None
 
     def _crowd_at(self, alert: Alert) -> list[Case]:
         crowd = self._opened_at(alert) if alert.target in alert.hubs else []

@@ -13,8 +13,11 @@ Pattern = Literal[
 
 _MANY = 5
 """So many accounts refused are spraying, and so many targets are a scan. A person's slips touch fewer."""
+_WIDE = 20
+_SCAN_PACE_SECONDS = 120
+"""Fewer than `_WIDE` targets are a scan only at this pace, or if most of them refuse: people do visit several."""
 _GUESSES = 3
-"""Failures that alert: by then a good many more have gone before."""
+"""Failures that alert, for each target: by then a good many more have gone before."""
 _LISTED = 3
 _FIRST_DATE = 1e8
 """Smaller times count rows or seconds from the start of a data set."""
@@ -55,15 +58,16 @@ def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
     sources, targets = _some(case.sources, "sources"), _some(case.targets, "hosts" if _logons(case) else "nodes")
     span = _span(case)
     flood = len(case.sources) >= CROWD and 2 * max(case.targets.values()) > case.count
+    failing = 2 * case.failures >= case.count
     if len(hops) >= 2 and not flood:
-        return "lateral-movement", _movement(case, hops)
-    if len(case.refused) >= _MANY and 2 * case.failures >= case.count:
+        return "lateral-movement", _movement(case, hops) + _besides(case)
+    if len(case.refused) >= _MANY and failing:
         failures = f"{_some(case.refused, 'accounts')} failed to log on{_to(case, targets)}"
         return "spraying", f"Password spraying{_from(case, sources)}: {failures}{span}{_break_in(case)}"
-    if len(case.targets) >= _MANY and not flood:
-        verb = "tried" if 2 * case.failures >= case.count else "reached"
-        return "scan", f"Scan: {sources} {verb} {targets}{_as(case)}{span}"
-    if case.failures >= _GUESSES and case.refused and 2 * case.failures >= case.count:
+    quick = case.last - case.first <= _SCAN_PACE_SECONDS * len(case.targets)
+    if len(case.targets) >= (_MANY if quick or failing else _WIDE) and not flood:
+        return "scan", f"Scan: {sources} {'tried' if failing else 'reached'} {targets}{_as(case)}{span}"
+    if case.failures >= _GUESSES * len(case.targets) and case.refused and failing:
         failures = f"{case.failures:,} failed logons as {_some(case.refused, 'accounts')}{_to(case, targets)}"
         return "brute-force", f"Brute force{_from(case, sources)}: {failures}{span}{_break_in(case)}"
     if flood:
@@ -120,6 +124,15 @@ def _movement(case: Case, hops: list[Step]) -> str:
     return f"{sentence}, as {bare(first)}"
 
 
+def _besides(case: Case) -> str:
+    """What else a path's incident holds that must not be lost from its sentence."""
+    if len(case.refused) >= _MANY:
+        return f", with {_some(case.refused, 'accounts')} sprayed"
+    if case.failures >= _WIDE:
+        return f", with {case.failures:,} failed logons"
+    return f", with {_some(case.targets, 'targets')} in all" if len(case.targets) >= _WIDE else ""
+
+
 def _divergence(case: Case) -> Story:
     name = commonest(case.sources)
     totals = {node: total for node, (total, _) in case.neighbors.items() if node != name}
@@ -162,7 +175,8 @@ def _are_accounts(case: Case, tally: dict[str, int]) -> bool:
 
 
 def _from(case: Case, sources: str) -> str:
-    return "" if _are_accounts(case, case.sources) else f" from {sources}"
+    at_the_keyboard = case.sources.keys() == case.targets.keys()
+    return "" if at_the_keyboard or _are_accounts(case, case.sources) else f" from {sources}"
 
 
 def _to(case: Case, targets: str) -> str:
