@@ -3,28 +3,26 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
 from oddlink.alerting.result import Explain
-from oddlink.errors import NotFoundError
 from oddlink.events.batch import LogonBatch
 from oddlink.events.logs.catalog import FORMATS
 from oddlink.events.logs.columns import logon_batch
 from oddlink.events.logs.reader import LogReader, TooManyRecordsError
 from oddlink.events.logs.tally import Cause, Tally
 from oddlink.events.rows import retry_keys
-from oddlink.scorer import GraphScorer
 from oddlink_service.api.access import Ingest, Read
 from oddlink_service.api.bodies import read_body
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import Feed, feeds_of
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import GraphName, Service, TheService, service_of
-from oddlink_service.messages import Answer
+from oddlink_service.messages import Answer, EventsReply
 from oddlink_service.names import check_graph_name
 from oddlink_service.replica.replica import Replica
 
@@ -36,7 +34,7 @@ MAX_RECORDS = 1_000_000
 """In one request. 32 MB of the shortest real lines, LANL's, are about 600,000."""
 
 _MOST_CONTAINERS = 4 * MAX_RECORDS
-"""Objects and arrays in a body. Decoding `{},{},...` takes 25 times its size in memory."""
+"""Objects, arrays and lines in a body. Decoding `{},{},...` takes 25 times its size in memory."""
 _LARGE_BODY_BYTES = 200_000
 """About 10 ms of the slowest format. A larger body is read in a thread, so that health checks are still answered."""
 _ROWS_AN_ENTRY = 50_000
@@ -60,21 +58,6 @@ class Ignored(msgspec.Struct):
     """The answer for a record that is no logon."""
 
     ignored: str
-
-
-class EventsReply(msgspec.Struct, omit_defaults=True):
-    """What became of a request's records."""
-
-    accepted: int
-    duplicates: int
-    ignored: int
-    rejected: int
-    alerts: int
-    model: str | None
-    causes: dict[str, int] = {}
-    """The commonest reasons why records were rejected, then why they were ignored."""
-    results: list[Any] | None = None
-    """In the order of the request: a result, `{"duplicate": true}`, `{"ignored": cause}` or `{"error": cause}`."""
 
 
 class FeedReply(msgspec.Struct):
@@ -134,8 +117,8 @@ def read_as_text(body: bytes, reader: LogReader) -> None:
 
 
 def check_nesting(body: bytes) -> None:
-    if len(body) > _MOST_CONTAINERS and body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
-        raise TooLargeError(f"the body holds more than {_MOST_CONTAINERS:,} objects and arrays: send smaller batches")
+    if len(body) > _MOST_CONTAINERS and sum(map(body.count, (b"{", b"[", b"\n"))) > _MOST_CONTAINERS:
+        raise TooLargeError(f"the body holds over {_MOST_CONTAINERS:,} objects, arrays and lines: send smaller batches")
 
 
 async def take_logs(
@@ -148,7 +131,8 @@ async def take_logs(
 ) -> EventsReply:
     """Read a request's records with `read`, then store and score its logons. With `explain`, list the results."""
     service = service_of(request)
-    replica, feeds, now = await _existing(service, graph), feeds_of(service), time.time()
+    check_graph_name(graph)
+    replica, feeds, now = await service.existing(graph), feeds_of(service), time.time()
     columns, naming = (replica.scorer.columns, replica.scorer.naming) if replica else (None, None)
     reader = LogReader(feeds.names(graph, naming), now, format=format, columns=columns, timeless=True, most=MAX_RECORDS)
     body = await read_body(request, service.settings.max_log_bytes)
@@ -175,15 +159,6 @@ async def take_logs(
     return answer
 
 
-async def _existing(service: Service, graph: str) -> Replica | None:
-    """Only a logon that is to be learned makes a graph."""
-    try:
-        return await service.replicas.get(graph, "graph")
-    except NotFoundError:
-        check_graph_name(graph)
-        return None
-
-
 def _add_retry_keys(batches: list[LogonBatch], request: Request, body: bytes, reader: LogReader, now: float) -> None:
     """One line that comes twice may be two wrong passwords. Several that come twice, byte for byte, are a retry."""
     key = request.headers.get("idempotency-key", "").encode()
@@ -202,11 +177,7 @@ async def _scored(
 ) -> EventsReply:
     answer = EventsReply(0, 0, 0, 0, 0, replica.scorer.model.name if replica else None, {}, [] if explain else None)
     for batch in batches:
-        if replica:
-            scores, start, stop = await service.score(replica, batch, explain or "none", learn)
-        else:
-            scorer, start, stop = GraphScorer.cold(), 0, len(batch)
-            scores = await asyncio.to_thread(scorer.score, batch, learn=False, explain=explain or "none")
+        scores, start, stop = await service.score(replica, batch, explain or "none", learn)
         duplicates = int(np.count_nonzero(scores.duplicate[start:stop]))
         answer.accepted += len(batch) - duplicates
         answer.duplicates += duplicates

@@ -14,6 +14,8 @@ _TEXTS = ("message", "MESSAGE", "log", "_raw", "CloudTrailEvent", "event", "even
 _TIMES = ("__REALTIME_TIMESTAMP", "ISODATE", "timestamp", "@timestamp", "date", "time", "_time")
 _HOSTS = ("_HOSTNAME", "hostname", "HOST", "logsource", "log.syslog.hostname", "host.hostname", "host.name", "host")
 _PROGRAMS = ("SYSLOG_IDENTIFIER", "_COMM", "appname", "ident", "PROGRAM", "program", "process.name")
+_IDS = ("__CURSOR", "log.record.uid")
+_KEYS = frozenset(key for path in (*_TIMES, *_HOSTS, *_PROGRAMS, *_IDS) for key in (path, path.partition(".")[0]))
 
 
 class Wrapped(NamedTuple):
@@ -26,11 +28,13 @@ class Wrapped(NamedTuple):
 
 
 def envelope_of(record: Record, outer: Envelope = NO_ENVELOPE) -> Envelope:
+    if record.keys().isdisjoint(_KEYS):
+        return outer
     return Envelope(
         first(record, *_TIMES) or outer.time,
         text_at(record, *_HOSTS) or outer.host,
         text_at(record, *_PROGRAMS) or outer.program,
-        text(first(record, "__CURSOR", "log.record.uid")) or outer.id,
+        text(first(record, *_IDS)) or outer.id,
     )
 
 

@@ -1,5 +1,6 @@
 """Values out of a record of any shape. A field that is absent, or not of the kind asked for, is empty."""
 
+import functools
 from typing import Any
 
 Record = dict[str, Any]
@@ -13,6 +14,8 @@ def text(value: object) -> str:
     """Text, a whole number as text, or the first of a list."""
     if type(value) is str:
         return value[:_LONGEST_TEXT]
+    if value is None:
+        return ""
     if type(value) is int:
         return str(value)[:_LONGEST_TEXT]
     if type(value) is float and value.is_integer():
@@ -37,19 +40,22 @@ def first(record: Record, *keys: str) -> Any:
 
 def at(record: Record, path: str) -> Any:
     """The value at `a.b.c`, whether the keys are dotted, nested, or some of each."""
-    value = record.get(path)
-    dot = path.find(".")
-    while value is None and dot > 0:
-        nested = record.get(path[:dot])
-        if type(nested) is dict:
-            value = at(nested, path[dot + 1 :])
-        dot = path.find(".", dot + 1)
-    return value
+    if (value := record.get(path)) is not None:
+        return value
+    for head, rest in _cuts(path):
+        if head in record and type(nested := record[head]) is dict and (value := at(nested, rest)) is not None:
+            return value
+    return None
+
+
+@functools.cache
+def _cuts(path: str) -> list[tuple[str, str]]:
+    return [(path[:place], path[place + 1 :]) for place, character in enumerate(path) if character == "."]
 
 
 def text_at(record: Record, *paths: str) -> str:
     """The first of these paths that holds text."""
     for path in paths:
-        if found := text(at(record, path)):
+        if (value := at(record, path)) is not None and (found := text(value)):
             return found
     return ""

@@ -25,7 +25,8 @@ _ADDRESS = re.compile(r"([0-9.]{7,15})(?::[0-9]+)?|\[?([0-9a-f]*:[0-9a-f:.]+)(?:
 """With a port, brackets or an interface, or without."""
 _LOCAL_DOMAINS = frozenset((".", "builtin", "workgroup", "localhost", "nt-autorität", "nt-myndighet"))
 """So is any domain with a space: NT AUTHORITY in most languages, NT SERVICE, Window Manager, IIS APPPOOL."""
-_LOCAL_ACCOUNTS = frozenset(("administrator", "guest", "system"))
+LOCAL_ACCOUNTS = frozenset(("administrator", "guest", "system"))
+"""Each Windows machine has its own. Named without a domain, they are the machine's."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _CACHED = 1 << 16
 
@@ -51,7 +52,7 @@ class Names:
         return self._given_user(_fitted(self._account(name, domain, host, any_case)))
 
     def _account(self, name: str, domain: str, host: str, any_case: bool) -> str:
-        name = name.strip().rstrip("\\")
+        name = name.strip().rstrip("\\" if "@" in name else "")
         if "\\" in name:
             domain, _, name = name.rpartition("\\")
         if (sign := name.rfind("@")) > 0:
@@ -63,7 +64,7 @@ class Names:
             domain, any_case = host, True
         elif domain not in PLACEHOLDERS:
             domain = self._domain(domain)
-        elif any_case and host and name.lower() in _LOCAL_ACCOUNTS:
+        elif any_case and host and name.lower() in LOCAL_ACCOUNTS:
             domain = host
         else:
             domain = self._domain(self.rules.default_domain.lower())

@@ -100,7 +100,9 @@ class LogReader:
         envelope = self.context.envelope
         if type(record) is dict:
             return unwrapped(record, envelope)
-        return record if type(record) is Wrapped else Wrapped(record, envelope) if type(record) is list else None
+        if type(record) is list or (type(record) is str and record.startswith("{")):
+            return Wrapped(record, envelope)
+        return record if type(record) is Wrapped else None
 
     def _read_wrapped(self, wrapped: Wrapped, depth: int) -> None:
         content, envelope, fields = wrapped

@@ -92,7 +92,7 @@ def _read_event(record: Record, context: Context) -> Reading:
 def _attributes(record: Record, keys: tuple[str, ...], context: Context) -> dict[str, Any]:
     given = {key: record[key] for key in keys}
     for key in _NESTED:
-        if type(given.get(key)) is dict:
+        if key in given and type(given[key]) is dict:
             nested = given.pop(key)
             own = _keys_of((*_Keys._fields[:-1], *list(nested)[:MAX_ATTRIBUTES]))
             given |= {name: nested[name] for name in (own.attributes if own else nested) if given.get(name) is None}

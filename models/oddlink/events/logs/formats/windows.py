@@ -1,8 +1,10 @@
-"""Windows Security events: Winlogbeat's, NXLog's, flat or nested JSON, the OpenTelemetry Collector's, and XML lines."""
+"""Windows Security events: Winlogbeat's, NXLog's, Fluent Bit's, the OpenTelemetry Collector's, other JSON, XML."""
 
 import html
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from oddlink.events.logs.fields import Record, at, first, part, text, text_at
 from oddlink.events.logs.logon import (
@@ -17,20 +19,30 @@ from oddlink.events.logs.logon import (
     is_zoned,
     logon_type,
 )
+from oddlink.events.logs.names import LOCAL_ACCOUNTS
 
-_LOGONS = frozenset(("4624", "4625", "4648", "4768", "4769", "4771", "4776"))
 _CODE_KEYS = ("EventID", "EventCode", "EventId", "event_id")
 _MARKS = frozenset((*_CODE_KEYS[:3], "winlog", "winlog.event_id", "event_data", "Event", "System", "EventData"))
+_TARGET = {"TargetUserName": 5, "TargetDomainName": 6}
+_POSITIONS = {
+    "4624": {**_TARGET, "LogonType": 8, "AuthenticationPackageName": 10, "WorkstationName": 11, "IpAddress": 18},
+    "4625": {**_TARGET, "LogonType": 10, "AuthenticationPackageName": 12, "WorkstationName": 13, "IpAddress": 19},
+    "4648": {**_TARGET, "SubjectUserName": 1, "SubjectDomainName": 2, "TargetServerName": 8},
+    "4768": {"TargetUserName": 0, "TargetDomainName": 1, "ServiceName": 3, "Status": 6, "IpAddress": 9},
+    "4769": {"TargetUserName": 0, "TargetDomainName": 1, "ServiceName": 2, "IpAddress": 6, "Status": 8},
+    "4771": {"TargetUserName": 0, "ServiceName": 2, "Status": 4, "IpAddress": 6},
+    "4776": {"TargetUserName": 1, "Workstation": 2, "Status": 3},
+}
+"""The events that are logons, and where each keeps its data when that is a bare list, as Fluent Bit's is."""
 _XML_VALUE = re.compile(
     r"""<Data Name=["'](\w+)["']>([^<]*)|<(EventID|Computer|EventRecordID)(?: [^<>]*)?>([^<]*)"""
     r"""|<TimeCreated (SystemTime)=["']([^"'<]*)"""
 )
 
 
-class _Event(NamedTuple):
+class _Event(msgspec.Struct):
     """What the layouts have in common."""
 
-    code: str
     computer: str
     number: str
     stamp: Any
@@ -53,7 +65,7 @@ def _event(record: Record, code: str) -> _Event:
     if winlog := _winlog(record):
         computer = text(winlog.get("computer_name")) or text_at(record, "host.name")
         stamp = first(winlog, "time_created") or record.get("@timestamp")
-        return _Event(code, computer, text(winlog.get("record_id")), stamp, part(winlog, "event_data"))
+        return _Event(computer, text(winlog.get("record_id")), stamp, part(winlog, "event_data"))
     record = part(record, "Event") or record
     system = part(record, "System") or record
     computer = first(system, "Computer", "Hostname", "ComputerName", "computer", "computer_name", "MachineName")
@@ -62,7 +74,11 @@ def _event(record: Record, code: str) -> _Event:
     if type(stamp) is dict:
         stamp = first(part(stamp, "#attributes") or stamp, "SystemTime", "@SystemTime")
     data = part(record, "EventData") or part(record, "event_data") or record
-    return _Event(code, text(computer), text(number), stamp, _by_name(first(data, "Data", "data")) or data)
+    if type(inserts := data.get("StringInserts")) is list:
+        data = {name: inserts[place] for name, place in _POSITIONS[code].items() if place < len(inserts)} | data
+    elif type(items := data.get("Data") or data.get("data")) is list:
+        data = data | _by_name(items)
+    return _Event(text(computer), text(number), stamp, data)
 
 
 def _winlog(record: Record) -> Record:
@@ -72,10 +88,10 @@ def _winlog(record: Record) -> Record:
     return {"event_data": {key.removeprefix("event_data."): value for key, value in winlog.items()}} | winlog
 
 
-def _by_name(items: object) -> Record:
+def _by_name(items: list[Any]) -> Record:
     """Event data as a list: of `{name: value}`, or of `{"Name": name, "#text": value}`."""
     data: Record = {}
-    for item in items if type(items) is list else ():
+    for item in items:
         if type(item) is dict:
             name = text(first(item, "@Name", "Name"))
             data |= {name: first(item, "#text", "Value", "text")} if name else item
@@ -84,7 +100,7 @@ def _by_name(items: object) -> Record:
 
 def read_event(record: Record, context: Context) -> Reading:
     code = _code(record)
-    if code not in _LOGONS:
+    if code not in _POSITIONS:
         return f"Windows event {code[:8]} is not a logon"
     event = _event(record, code)
     data, names = event.data, context.names
@@ -116,7 +132,9 @@ def read_event(record: Record, context: Context) -> Reading:
         }
     elif code == "4776":
         # The machine that checks the password holds the account, so a controller's domain is the account's.
-        destination, failed, domain = "", _failed(record, data), domain or computer.partition(".")[2]
+        # Any machine logs this for its own accounts too, and nothing tells them apart: the built-in ones stay local.
+        destination, failed = "", _failed(record, data)
+        domain = "" if user.lower() in LOCAL_ACCOUNTS else computer.partition(".")[2]
         attributes = {"auth": "ntlm", "logon_type": "validation"}
     else:
         destination = names.principal(service) if code == "4769" else ""

@@ -1,0 +1,150 @@
+import doctest
+import json
+
+import pytest
+
+from oddlink.errors import InputError
+from oddlink.events.logs import names as module
+from oddlink.events.logs.names import Names
+from oddlink.events.logs.rules import load_naming
+from tests.logs.reading import at, one, parties, read, why
+
+NAMES = """
+default_domain = "corp"
+keep_host_domains = ["staging.example"]
+[domains]
+corp = ["ad.contoso.example", "CONTOSO"]
+[users]
+"alice@corp" = ['CORP\\a.smith']
+[hosts]
+ws1 = ["10.8.0.5", "WS1-OLD", "2001:DB8:0::1"]
+vpn = ["10.8.0.0/16", "2001:db8:1::/48"]
+lab = "10.8.9.0/24"
+"""
+MAPPING = """
+time = "When"
+time_format = "%d/%m/%Y %H:%M:%S"
+user = "who.name"
+source = ["ip", "device"]
+destination = "app"
+outcome = "code"
+success = [0, "ok"]
+[only]
+action = ["login"]
+[attributes]
+auth = "method"
+"""
+
+
+def loaded(folder, names=None, mapping=None, base=None):
+    paths = [text and folder / name for name, text in (("names.toml", names), ("mapping.toml", mapping))]
+    for path, text in zip(paths, (names, mapping), strict=True):
+        if text:
+            path.write_text(text, "utf-8-sig")
+    return json.loads(json.dumps(load_naming(*paths, base)))
+
+
+def test_the_example_holds():
+    assert doctest.testmod(module) == (0, 3)
+
+
+def test_accounts_of_other_domains_of_each_host_and_of_another_case_on_unix_stay_apart():
+    user = Names().user
+    assert user("CORP\\alice") != user("PARTNER\\alice")
+    assert user("Alice") != user("alice") == user("ALICE", any_case=True)
+    local = [("WS1\\Administrator", ""), (".\\administrator", ""), ("Administrator", "-"), ("ADMINISTRATOR", "ws1")]
+    assert {user(*spelled, "WS1.corp.example", True) for spelled in local} == {"administrator@ws1"}
+    assert user("SYSTEM", "NT AUTHORITY", "ws2") == "system@ws2"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", " ", "-", "?", "LOCAL", "Unknown", "localhost.localdomain", "127.0.0.9", "::1", "::ffff:127.0.0.1", "0.0.0.0"],
+)
+def test_a_placeholder_is_no_host(name):
+    assert Names().host(name) == ""
+
+
+def test_a_placeholder_is_no_account_with_a_domain_or_without():
+    names = Names()
+    assert {names.user("-", "CORP"), names.user("?@?"), names.user("CORP\\"), names.given_user("Unknown")} == {""}
+
+
+def test_spellings_of_one_host_are_one_name():
+    names = Names()
+    assert {names.host("WS1."), names.principal("WS1$"), names.principal("MSSQLSvc/ws1.corp.example:1433")} == {"ws1"}
+    assert {names.host(name) for name in ("10.0.0.5:445", "[::ffff:10.0.0.5]:22", "::FFFF:a00:5")} == {"10.0.0.5"}
+    assert names.host("FE80:0::1%12") == "fe80::1"
+
+
+def test_a_names_file_joins_aliases_and_the_narrowest_range_wins(tmp_path):
+    names = Names(loaded(tmp_path, NAMES))
+    spelled = [
+        "::ffff:10.8.0.5",
+        "ws1-old.corp.example",
+        "2001:db8::1",
+        "10.8.0.6",
+        "2001:db8:1::9",
+        "10.8.9.1",
+        "10.9.0.1",
+    ]
+    assert list(map(names.host, spelled)) == ["ws1", "ws1", "ws1", "vpn", "vpn", "lab", "10.9.0.1"]
+    assert names.host("WS1.staging.example") == "ws1.staging.example"
+    accounts = ["alice", "CONTOSO\\Alice", "alice@ad.contoso.example", "A.Smith@corp.example"]
+    assert set(map(names.user, accounts)) == {"alice@corp"}
+    assert (names.given_host("10.8.0.6"), names.given_host("vpn"), names.given_user("a.smith@corp")) == (
+        "vpn",
+        "vpn",
+        "alice@corp",
+    )
+
+
+def test_a_file_takes_the_place_of_its_own_part_of_a_bundles_rules(tmp_path):
+    base = loaded(tmp_path, NAMES, MAPPING)
+    assert loaded(tmp_path, base=base) == base
+    assert loaded(tmp_path, 'timezone = "UTC"', base=base) == {"timezone": "UTC", "mapping": base["mapping"]}
+
+
+@pytest.mark.parametrize(
+    ("names", "mapping", "cause"),
+    [
+        ("[host]", None, "unknown field `host`"),
+        ('timezone = "Mars/Olympus"', None, "not a time zone"),
+        ('[hosts]\na = "10.0.0.0/40"', None, "10.0.0.0/40"),
+        ('[hosts]\na = "b"\nb = "c"', None, "'b' stands for both"),
+        ("hosts: {}", None, "cannot be read as TOML"),
+        (None, 'user = "a"', "at least two"),
+        (None, 'user = "a"\nsource = "b"\n[attributes]\ntime = "c"', "cannot be called 'time'"),
+    ],
+)
+def test_a_mistake_in_either_file_is_named(tmp_path, names, mapping, cause):
+    with pytest.raises(InputError, match=cause):
+        loaded(tmp_path, names, mapping)
+
+
+def test_a_mapping_reads_json_and_csv_as_people_save_it_alike(tmp_path):
+    naming = loaded(tmp_path, mapping=MAPPING)
+    record = {"When": "03/04/2026 10:00:00", "who": {"name": "CORP\\007"}, "ip": "-", "device": "WS1", "app": "CRM"}
+    record |= {"code": 17, "action": "Login", "method": "OTP"}
+    logon = one(record, naming=naming)
+    assert (logon.time, *parties(logon)) == (at(2026, 4, 3, 10), "007@corp", "ws1", "crm", True)
+    assert logon.attributes == {"auth": "otp"}
+    table = (
+        "Sign-ins of April\r\n\r\n when ;WHO.NAME;ip;device;app;code;action;method;note\r\n;;;;;;;;\r\n"
+        '03/04/2026 10:00:00;CORP\\007;-;WS1;CRM;17;Login;OTP;"two\r\nlines; quoted"\r\nshort;row\r\n'
+    )
+    reader = read(text=table, naming=naming)
+    assert reader.logons == [logon]
+    assert [(cause.cause, cause.line) for cause in reader.tally.commonest("rejected")] == [
+        ("2 cells in a row of 9 columns", 7)
+    ]
+    assert "action" in why(record | {"action": "logout"}, "ignored", naming=naming)
+    assert "time_format" in why(record | {"When": "2026-04-03"}, "rejected", naming=naming)
+
+
+def test_a_mapping_can_name_the_columns_of_a_log_with_no_header(tmp_path):
+    naming = loaded(tmp_path, mapping='columns = ["t", "a", "b"]\ntime = "t"\nuser = "a"\ndestination = "b"')
+    assert [parties(logon) for logon in read("1,NA,x", "2,b,y", naming=naming).logons] == [
+        ("NA", "", "x", False),
+        ("b", "", "y", False),
+    ]

@@ -1,0 +1,179 @@
+import gzip
+import json
+
+import polars as pl
+import pytest
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
+
+from oddlink_service.api.feeds import RETRY_SECONDS, Feeds
+from tests.logs import written
+from tests.logs.conftest import HISTORY, run
+
+LIVE = written.made(300, seed=1, first=HISTORY)
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+
+
+def post(service, graph, records, headers=None, **query):
+    body = records if isinstance(records, bytes) else written.lines(records)
+    reply = service.http.post(f"/v1/graphs/{graph}/events", content=body, params=query, headers=headers)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def counts(reply):
+    return reply["accepted"], reply["duplicates"], reply["ignored"], reply["rejected"]
+
+
+def scores(reply):
+    return [result["score"] for result in reply["results"]]
+
+
+def protobuf(bodies):
+    return ParseDict(written.otlp_json(bodies), ExportLogsServiceRequest()).SerializeToString()
+
+
+@pytest.fixture(scope="module")
+def offline(log_bundle, tmp_path_factory):
+    """The live logons' scores from their raw file, from what `convert` makes of it, and from normalised events."""
+    folder = tmp_path_factory.mktemp("offline")
+    (folder / "raw.json").write_text(written.lines(map(written.winlogbeat, LIVE)))
+    (folder / "own.jsonl").write_text(written.lines(map(written.normalised, LIVE)))
+    run("convert", folder / "raw.json", "--out", folder / "converted.jsonl")
+    found = []
+    for name in ("raw.json", "converted.jsonl", "own.jsonl"):
+        run("score", folder / name, "--model", log_bundle, "--out", folder / "scores.parquet")
+        found.append(pl.read_parquet(folder / "scores.parquet")["score"].to_list())
+    assert found[0] == found[1] == found[2]
+    assert len(set(found[0])) > 50
+    return found[0]
+
+
+@pytest.mark.parametrize(
+    ("graph", "write", "size"),
+    [
+        ("windows", written.nxlog, 300),
+        ("ecs", written.ecs, 77),
+        ("ocsf", written.ocsf, 13),
+        ("normalised", written.normalised, 150),
+    ],
+)
+def test_the_same_logons_score_the_same_to_the_bit_in_every_format_posted_or_read(
+    log_service, offline, graph, write, size
+):
+    batches = (LIVE[start : start + size] for start in range(0, len(LIVE), size))
+    replies = [post(log_service, graph, map(write, batch), results=True) for batch in batches]
+    assert [score for reply in replies for score in scores(reply)] == offline
+    assert log_service.http.get(f"/v1/graphs/{graph}/nodes/host:ws0").status_code == 200
+    assert log_service.http.get(f"/v1/graphs/{graph}/nodes/host:10.1.0.1").status_code == 404
+
+
+@pytest.mark.parametrize("way", ["hec", "otlp", "otlp-json"])
+def test_hec_and_otlp_leave_a_graph_as_the_events_route_does(log_service, offline, way):
+    events, base = [written.winlogbeat(logon) for logon in LIVE[:250]], f"/v1/graphs/{way}"
+    if way == "hec":
+        body = "".join(json.dumps({"event": event, "sourcetype": "_json"}) for event in events)
+        reply = log_service.http.post(f"{base}/services/collector/event", content=body).json()
+        assert (reply["text"], reply["code"], reply["accepted"]) == ("Success", 0, 250)
+    elif way == "otlp":
+        headers = PROTOBUF | {"Content-Encoding": "gzip"}
+        reply = log_service.http.post(f"{base}/v1/logs", content=gzip.compress(protobuf(events)), headers=headers)
+        assert (reply.status_code, reply.headers["content-type"], reply.content) == (200, "application/x-protobuf", b"")
+    else:
+        assert log_service.http.post(f"{base}/v1/logs", json=written.otlp_json(events)).json() == {}
+    assert scores(post(log_service, way, map(written.nxlog, LIVE[250:]), results=True)) == offline[250:]
+
+
+@pytest.mark.parametrize("write", [written.nxlog, written.sshd], ids=["with-ids", "without"])
+def test_batches_sent_twice_and_out_of_order_lose_nothing_and_count_nothing_twice(log_service, write):
+    graph, batches = f"twice-{write.__name__}", [LIVE[start : start + 50] for start in (100, 0, 50)]
+    replies = [post(log_service, graph, map(write, batch)) for batch in batches * 2]
+    assert list(map(counts, replies)) == [(50, 0, 0, 0)] * 3 + [(0, 50, 0, 0)] * 3
+    assert log_service.http.get(f"/v1/graphs/{graph}").json()["edges"] == 150
+
+
+def test_identical_lines_are_a_brute_force_unless_a_key_says_that_they_are_a_retry(log_service):
+    line = written.sshd(LIVE[0]._replace(failed=True))
+    assert [post(log_service, "brute", [line])["accepted"] for _ in range(2)] == [1, 1]
+    assert [post(log_service, "brute", [line] * 5)["accepted"] for _ in range(2)] == [5, 0]
+    keyed = [
+        post(log_service, "brute", [line] * size, {"Idempotency-Key": key})
+        for size, key in ((1, "a"), (1, "a"), (5, "b"))
+    ]
+    assert [reply["accepted"] for reply in keyed] == [1, 0, 5]
+
+
+def test_a_body_with_no_times_is_a_retry_only_for_a_while():
+    feeds, first = Feeds({}, 1), 7 * RETRY_SECONDS - 1
+    periods = [feeds.period(b"body", first + wait) for wait in (0, 2, RETRY_SECONDS, 2 * RETRY_SECONDS)]
+    assert periods[0] == periods[1] == periods[2] != periods[3]
+
+
+def test_no_record_fails_the_batch_and_each_gets_its_result_in_order(log_service):
+    good, bad = written.nxlog(LIVE[0]), written.nxlog(LIVE[1]) | {"EventTime": "soon"}
+    reply = post(log_service, "mixed", [{"EventID": 4634}, good, "{broken", good, bad], results=True)
+    assert counts(reply) == (1, 1, 1, 2)
+    kinds = [next(iter(result)) for result in reply["results"]]
+    assert kinds == ["ignored", "score", "error", "duplicate", "error"]
+    feed = log_service.http.get("/v1/graphs/mixed/feed").json()
+    assert feed["logons"] == {"windows": 2}
+    assert [(cause["line"], cause["sample"][:20]) for cause in feed["rejected"]] == [
+        (3, "{broken"),
+        (5, '{"EventTime":"soon",'),
+    ]
+    assert log_service.metric("oddlink_log_rejected_total", graph="mixed") == 2
+
+
+def test_a_useless_feed_makes_no_graph_and_shows_in_the_log_and_the_metrics(log_service):
+    for _ in range(3):
+        reply = post(log_service, "useless", map(written.okta, LIVE), format="windows")
+    assert counts(reply) == (0, 0, 300, 0)
+    assert len(json.dumps(reply)) < 4096
+    assert log_service.http.get("/v1/graphs/useless").status_code == 404
+    assert log_service.metric("oddlink_log_records_since_logon", graph="useless") == 900
+    [warning] = [line for line in log_service.log.splitlines() if "no usable logon" in line and '"useless"' in line]
+    assert "in the format okta, not windows" in warning
+
+
+def test_a_dry_run_makes_no_graph(log_service):
+    assert len(scores(post(log_service, "dry", map(written.ecs, LIVE[:3]), learn=False, results=True))) == 3
+    assert log_service.http.get("/v1/graphs/dry").status_code == 404
+
+
+def test_a_body_of_32_mb_is_read_and_a_larger_one_or_too_many_records_are_refused(log_service):
+    padded = written.lines(written.ocsf(logon) | {"message": "x" * 999_000} for logon in LIVE[:32]).encode()
+    assert post(log_service, "large", gzip.compress(padded, 1), {"Content-Encoding": "gzip"})["accepted"] == 32
+    for body in (gzip.compress(b" " * 34_000_000, 1), gzip.compress(b"[" + b"{}," * 5_000_000, 1)):
+        reply = log_service.http.post("/v1/graphs/large/events", content=body, headers={"Content-Encoding": "gzip"})
+        assert reply.status_code == 413
+
+
+def test_hec_and_otlp_go_to_the_tokens_graph(log_service):
+    http, line = log_service.http, written.sshd_message(LIVE[0])
+    splunk = {"Authorization": "Splunk for-site-b-only"}
+    envelope = {"event": line, "host": "db1", "time": "1767600000.5"}
+    assert http.post("/services/collector", json=envelope, headers=splunk).json()["accepted"] == 1
+    assert http.post("/services/collector/raw?host=db2", content=line, headers=splunk).json()["accepted"] == 1
+    assert http.post("/v1/logs", json=written.otlp_json([written.sshd(LIVE[1])]), headers=splunk).status_code == 200
+    assert http.get("/v1/graphs/site-b").json()["edges"] == 3
+    assert http.get("/v1/graphs/site-b/nodes/host:db2").status_code == 200
+    assert http.post("/v1/graphs/default/v1/logs", json={}, headers=splunk).status_code == 403
+    assert http.post("/services/collector/event", json=envelope, headers={"Authorization": ""}).status_code == 401
+
+
+def test_shippers_health_checks_are_answered(log_service):
+    assert log_service.http.head("/v1/graphs/default/events").status_code == 200
+    assert log_service.http.get("/services/collector/health/1.0").json()["code"] == 17
+
+
+def test_otlp_reports_rejected_records_as_a_partial_success_and_refuses_what_is_not_otlp(log_service):
+    http, path = log_service.http, "/v1/graphs/partial/v1/logs"
+    bodies = [written.ocsf(LIVE[0]), written.ocsf(LIVE[1]) | {"time": "soon"}]
+    partial = ExportLogsServiceResponse.FromString(http.post(path, content=protobuf(bodies), headers=PROTOBUF).content)
+    assert partial.partial_success.rejected_log_records == 1
+    assert "soon" in partial.partial_success.error_message
+    misshapen = written.otlp_json(bodies[:1])
+    misshapen["resourceLogs"][0]["scopeLogs"][0]["logRecords"] += [7, {"attributes": [{"key": 1}]}]
+    assert http.post(path, json=misshapen).json()["partialSuccess"]["rejectedLogRecords"] == "2"
+    assert http.post(path, content=b"\xff\xff", headers=PROTOBUF).status_code == 400
+    assert http.post(path, json=[1]).status_code == 400
