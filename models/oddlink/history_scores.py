@@ -1,5 +1,6 @@
 """The results of a history that was read from files or a frame, as tables in the order of the input."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from oddlink.errors import BundleError, InputError
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX
 from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, batch_of, is_logons, message_columns, time_column
 from oddlink.events.history import FileHistory
+from oddlink.events.options import FileOptions
 from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
 from oddlink.training.bundle import Bundle
@@ -45,6 +47,20 @@ def scorer_of(bundle: Bundle) -> GraphScorer:
     if bundle.model.kind != "graph":
         raise BundleError("this is a bundle of time series, not of edges: use `oddlink series`")
     return GraphScorer(bundle.state())
+
+
+def as_trained(options: FileOptions, bundle: Bundle) -> FileOptions:
+    """Columns that were chosen for training need not be chosen again."""
+    return dataclasses.replace(options, as_trained=bundle.training.get("fields"))
+
+
+def check_fit(history: FileHistory, bundle: Bundle) -> None:
+    """A model of logons has no normal for plain edges, nor the other way round."""
+    logons = is_logons(history.ordered)
+    if bundle.training.get("logons", logons) != logons:
+        given, trained = ("logons", "plain edges") if logons else ("plain edges", "logons")
+        advice = "choose the ends with --u and --v" if logons else "they need user, source, destination and outcome"
+        raise InputError(f"the input holds {given}, and the bundle was trained on {trained}: {advice}")
 
 
 def scores(

@@ -23,6 +23,7 @@ from oddlink.events.files import history_of, read_history
 from oddlink.events.history import FileHistory
 from oddlink.events.options import FileOptions
 from oddlink.progress import Progress, silent
+from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
 from oddlink.training import inspection
 from oddlink.training.bundle import Bundle
@@ -41,7 +42,7 @@ class InputWarning(UserWarning):
 
 def read(data: Frame, **reading: Any) -> pl.DataFrame:
     """The valid rows as oddlink reads them, in order of time."""
-    return _history(data, reading).ordered
+    return _history(data, _options(reading)).ordered
 
 
 def train(
@@ -57,23 +58,21 @@ def train(
     """Learn what is normal from a history. `options` are `**reading`, and those of `TrainingOptions`."""
     training = TrainingOptions(**{name: options.pop(name) for name in _TRAINING_OPTIONS.intersection(options)})
     recipe = Recipe.of(detector, training, None if like is None else _bundle(like), limits or {}, threshold)
-    return recipe.train(_history(data, options, recipe.columns, recipe.naming), progress)
+    return recipe.train(_history(data, _options(options), recipe.columns, recipe.naming), progress)
 
 
 def score(
     data: Frame, bundle: Bundle | str | Path, *, hide_ties: bool = False, progress: Progress = silent, **reading: Any
 ) -> Frame:
     """One row for each row of `data`, in its order and under its index. Each call starts from the bundle as trained."""
-    scorer = history_scores.scorer_of(_bundle(bundle))
-    history = _history(data, reading, scorer.columns, scorer.naming)
+    history, scorer = _to_score(data, _bundle(bundle), reading)
     scores = history_scores.scores(history, scorer, hide_ties=hide_ties, progress=progress)
     return _to_pandas(scores, data.index) if _is_pandas(data) else scores
 
 
 def explain(data: Frame, bundle: Bundle | str | Path, rows: Sequence[Any] | None = None, **reading: Any) -> Frame:
     """The parts, flags and implicated neighbors of the alerts, or of `rows`: positions, or labels of a pandas index."""
-    scorer = history_scores.scorer_of(_bundle(bundle))
-    history = _history(data, reading, scorer.columns, scorer.naming)
+    history, scorer = _to_score(data, _bundle(bundle), reading)
     if not _is_pandas(data):
         return history_scores.explanations(history, scorer, None if rows is None else [int(row) for row in rows])
     positions = None
@@ -87,8 +86,7 @@ def explain(data: Frame, bundle: Bundle | str | Path, rows: Sequence[Any] | None
 
 def incidents(data: Frame, bundle: Bundle | str | Path, **reading: Any) -> Frame:
     """The alerts of `data` grouped into incidents, each with its origin, path and summary. Highest score first."""
-    scorer = history_scores.scorer_of(_bundle(bundle))
-    history = _history(data, reading, scorer.columns, scorer.naming)
+    history, scorer = _to_score(data, _bundle(bundle), reading)
     scorer.score_frame(history.ordered, record=True)
     found = history_scores.incident_table(history_scores.incidents(history, scorer))
     return _to_pandas(found, None) if _is_pandas(data) else found
@@ -96,20 +94,27 @@ def incidents(data: Frame, bundle: Bundle | str | Path, **reading: Any) -> Frame
 
 def inspect(data: Frame, **reading: Any) -> list[inspection.Inspection]:
     """How regular a history is, and which kinds of anomaly it can show: one answer for each relation."""
-    return inspection.inspect(_history(data, reading).ordered)
+    return inspection.inspect(_history(data, _options(reading)).ordered)
 
 
 def _bundle(bundle: Bundle | str | Path) -> Bundle:
     return bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
 
 
+def _options(reading: dict[str, Any]) -> FileOptions:
+    return FileOptions(**reading | {name: [reading[name]] for name in _LISTS if isinstance(reading.get(name), str)})
+
+
+def _to_score(data: Frame, bundle: Bundle, reading: dict[str, Any]) -> tuple[FileHistory, GraphScorer]:
+    scorer = history_scores.scorer_of(bundle)
+    history = _history(data, history_scores.as_trained(_options(reading), bundle), scorer.columns, scorer.naming)
+    history_scores.check_fit(history, bundle)
+    return history, scorer
+
+
 def _history(
-    data: Frame,
-    reading: dict[str, Any],
-    columns: Sequence[Column] | None = None,
-    naming: dict[str, Any] | None = None,
+    data: Frame, options: FileOptions, columns: Sequence[Column] | None = None, naming: dict[str, Any] | None = None
 ) -> FileHistory:
-    options = FileOptions(**reading | {name: [reading[name]] for name in _LISTS if isinstance(reading.get(name), str)})
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | PathLike) for path in paths):
         history = read_history(paths, options, columns=columns, naming=naming)

@@ -188,6 +188,8 @@ def test_bad_lines_of_json_cost_no_other(read):
         ("1,2,3,4\n1,2,3,4\n", {}, "4 columns and no header"),
         ("u,v,t\na,b,03/04/2026\n", {}, "--time-format dmy or mdy"),
         ('u,v,t,x\na,b,1,"1,234"\n', {}, "--decimal"),
+        ("u,v,t\na,b,20260314\na,b,20260315\n", {}, "--time-format '%Y%m%d'"),
+        ("u,v,t\na,b,202603141509\n", {}, "--time-format '%Y%m%d%H%M'"),
         (CLEAN, {"u": "who"}, "--u who: there is no such column"),
         (CLEAN, {"m": ["size"]}, "--m size: there is no such column"),
         (CLEAN, {"u": "v", "v": "v"}, "different columns"),
@@ -334,7 +336,7 @@ def test_a_frame_is_checked_like_a_file():
     frame = pl.DataFrame({"src": [1.0, None, 2.5], "dst": [2, 3, 4], "ts": [1, 2, 3], "m": [[0.5], [1.0], [2.0]]})
     history = history_of(frame.with_columns(pl.from_epoch("ts")))
     assert history.frame.rows() == [("1", "2", 1, 0.5)]
-    assert errors(history) == {2: "u: is missing", 3: "u: '2.5' is neither text nor a whole number"}
+    assert errors(history) == {1: "u: is missing", 2: "u: '2.5' is neither text nor a whole number"}
 
 
 def test_a_wide_table_has_numbers_text_and_faults(tmp_path):

@@ -99,7 +99,7 @@ def _read(files: list[Path], logs: set[Path], reader: Reader, progress: Progress
         if raw:
             found = read_logs(list(group), format=reader.options.format, naming=reader.naming, progress=progress)
             hints = reader.hints()
-            reader.add("logon", records.of_frame(found.frame, hints), hints, from_logs=True)
+            reader.add("logon", records.of_frame(found.frame, hints, first=1), hints, from_logs=True)
             reader.notes += found.notes()
             continue
         for path in group:

@@ -1,6 +1,6 @@
 """What a user can say about the files to read. Importing this is quick, since the command line does it at start-up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,3 +28,5 @@ class FileOptions:
     mapping: Path | None = None
     names: Path | None = None
     keep_order: bool = False
+    as_trained: Mapping[str, str] | None = None
+    """The columns that were `u`, `v` and `t` in training. They count where a table has them all and none is chosen."""

@@ -76,6 +76,17 @@ def seconds_of_numbers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(numbers < _LEAST_NS, scaled, np.rint(numbers / 1e3) / 1e6)
 
 
+def pattern_of_digits(t: NDArray[np.float64]) -> str | None:
+    """The pattern, if all these seconds came from numbers that also spell dates, such as 20260314."""
+    least, most = np.fmin.reduce(t, initial=math.inf), np.fmax.reduce(t, initial=-math.inf)
+    for pattern, unit, digits in (("%Y%m%d", 1.0, 4), ("%Y%m%d%H%M", 1e3, 8), ("%Y%m%d%H%M%S", 1e3, 10)):
+        if 1970 * 10**digits <= least * unit <= most * unit < 2100 * 10**digits:
+            numbers = pl.Series(np.round(t * unit, 1), nan_to_null=True).drop_nulls()
+            if (numbers % 1 == 0).all() and not np.isnan(_of_pattern(numbers.cast(pl.Int64), pattern)).any():
+                return pattern
+    return None
+
+
 def check_time(t: float, now: float) -> float:
     """Give back seconds that an edge may have, and refuse the rest."""
     if t < 0:
@@ -151,6 +162,7 @@ def _of_microseconds(microseconds: pl.Series) -> NDArray[np.float64]:
 
 def _of_pattern(column: pl.Series, pattern: str) -> NDArray[np.float64]:
     text = column.cast(pl.String).str.strip_chars()
+    text = text.str.strip_suffix(".0") if column.dtype.is_float() else text
     try:
         moments = text.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:

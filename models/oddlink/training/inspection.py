@@ -48,7 +48,7 @@ class Structure(msgspec.Struct):
     joint_degrees: list[list[float]]
     """At [i][j], the share of pairs with degrees from 2^i and from 2^j."""
     regularity: float
-    """The share of the last 30% of edges whose pair had occurred before them."""
+    """The share of the last 30% of edges whose pair had occurred before."""
 
 
 class Timing(msgspec.Struct):

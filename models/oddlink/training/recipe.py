@@ -1,7 +1,7 @@
 """All that a user chooses about training, checked before any history is read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import TrainingOptions
 from oddlink.events.batch import Column
+from oddlink.events.frames import EDGE_FIELDS
 from oddlink.events.history import FileHistory
 from oddlink.history_scores import scorer_of
 from oddlink.progress import Progress
@@ -47,7 +48,7 @@ class Recipe:
         return cls(detector, options, like, merged, threshold or graph.rule, earlier.columns, earlier.naming)
 
     def train(self, history: FileHistory, progress: Progress) -> Bundle:
-        return train(
+        bundle = train(
             history.ordered,
             detector=self.detector,
             options=self.options,
@@ -57,3 +58,5 @@ class Recipe:
             naming=history.naming,
             progress=progress,
         )
+        fields = {column.role: column.name for column in history.columns if column.role in EDGE_FIELDS}
+        return replace(bundle, training=bundle.training | {"fields": fields}) if fields else bundle

@@ -21,11 +21,20 @@ __all__ = ["FileOptions", "Files", "load", "show_columns", "time_span", "with_fi
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...", help="Edges or logons as CSV, TSV, JSON Lines or Parquet, raw logs, or folders of them."
+        metavar="FILE", help="Edges or logons as CSV, TSV, JSON Lines or Parquet, raw logs, or folders of them."
     ),
 ]
 
 _FORMATS = "windows, ecs, ocsf, sshd, okta, entra, cloudtrail, zeek or lanl"
+_ROLES = {
+    "u": "u, the source",
+    "v": "v, the destination",
+    "t": "t, the time",
+    "numeric": "message, numeric",
+    "categorical": "message, categorical",
+    "label": "label, never a feature",
+    "label_name": "label, never a feature",
+}
 _RUN_SHOWN = 4
 """More numbered columns than this that were read alike are shown as one line."""
 _LEAST_DATE = 3e8
@@ -75,8 +84,7 @@ def show_columns(history: "FileHistory") -> None:
         names = [column.name for column in group]
         if len(names) > _RUN_SHOWN and names == [f"{names[0].rstrip('0123456789')}{n}" for n in _counting(names)]:
             names = [f"{names[0]} to {names[-1]}"]
-        shown = f"message, {role}" if role in ("numeric", "categorical") else role
-        rows += [(name, shown, why) for name in names]
+        rows += [(name, _ROLES.get(role, role), why) for name in names]
     table(None, rows, title="Columns, and how each was read")
 
 

@@ -40,11 +40,13 @@ def score(
     from oddlink.training.bundle import Bundle
 
     _check_outputs([out, *([incidents] if incidents else [])], files)
-    scorer = history_scores.scorer_of(Bundle.load(model))
+    bundle = Bundle.load(model)
+    scorer, reading = history_scores.scorer_of(bundle), history_scores.as_trained(reading, bundle)
     if rule:
         scorer.apply(SetThreshold(rule))
     with progress_bars() as progress:
         history = load(files, reading, columns=scorer.columns, naming=scorer.naming, progress=progress)
+        history_scores.check_fit(history, bundle)
         scores = history_scores.scores(history, scorer, hide_ties=hide_ties, progress=progress)
     write_frame(scores, out)
     found = history_scores.incidents(history, scorer)

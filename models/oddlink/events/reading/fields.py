@@ -108,6 +108,11 @@ class Times:
             text = pl.DataFrame({"row": rows, "text": waiting}).filter(unread)
             hint = " in the format given" if self._spelling else ""
             faults.add_at(text["row"], field, f"is not a time{hint}", text["text"])
+        if self._spelling is None and (pattern := times.pattern_of_digits(t)):
+            raise InputError(
+                f"every time reads both as a count and as a date in digits: give --time-format '{pattern}', "
+                "or --time-format s or ms for a count"
+            )
         faults.add(np.isnan(t), field, "is missing")
         impossible = ~times.possible_times(t, now) & ~np.isnan(t)
         faults.add(impossible & (t < 0), field, "is negative, or before 1970")

@@ -88,7 +88,8 @@ class Reader:
     def _part(self, cells: pl.Series, names: list[str], roles: Roles) -> MessageColumn | None:
         part = roles.reason_to_leave_out(cells.name) or self._message.column(cells, names)
         if isinstance(part, str):
-            self._readings[cells.name] = ColumnReading(cells.name.removeprefix(NESTED), "left out", part)
+            role, why = ("label", "") if cells.name.startswith("label_") else ("left out", part)
+            self._readings[cells.name] = ColumnReading(cells.name.removeprefix(NESTED), role, why)
             return None
         self._readings[part.name] = part
         return part

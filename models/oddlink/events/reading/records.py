@@ -45,17 +45,18 @@ def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
         frame = pl.read_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"the Parquet data is damaged or cut short: {str(error).splitlines()[0]}") from error
-    return of_frame(frame, hints)
+    return of_frame(frame, hints, first=1)
 
 
-def of_frame(frame: pl.DataFrame, hints: Hints) -> Iterator[Piece]:
+def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piece]:
+    """Its rows are numbered from `first`, in place of lines."""
     rows = _CELLS_A_PIECE // max(frame.width, 1)
     for start in range(0, max(frame.height, 1), rows):
         cells, faults = frame.slice(start, rows), list[Fault]()
         for name in set(_MESSAGES).intersection(cells.columns):
             if cells[name].dtype.is_nested():
                 cells = cells.drop(name).hstack(_unnested(cells[name], hints, faults))
-        yield Piece(cells, np.arange(start + 1, start + 1 + cells.height), faults)
+        yield Piece(cells, first + start + np.arange(cells.height), faults)
 
 
 def _unnested(message: pl.Series, hints: Hints, faults: list[Fault]) -> list[pl.Series]:

@@ -1,5 +1,6 @@
 """Which column is what: an end, the time, the id, a label, part of the message, or none of these."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -75,7 +76,10 @@ class Roles:
     """Of the columns of one table."""
 
     def __init__(self, names: Sequence[str], headed: bool, options: FileOptions) -> None:
-        self._names, self._headed, self._options = list(names), headed, options
+        self._names, self._headed = list(names), headed
+        trained = options.as_trained
+        if trained and not (options.u or options.v or options.t) and set(trained.values()).issubset(names):
+            options = dataclasses.replace(options, u=trained["u"], v=trained["v"], t=trained["t"])
         chosen = {"u": options.u, "v": options.v, "t": options.t, "label": options.label}
         if not headed and len(names) == len(EDGE_FIELDS) and not (options.u or options.v or options.t):
             chosen |= dict(zip(EDGE_FIELDS, names, strict=True))  # SNAP's edge lists
