@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 HISTORY_DAYS = 14
 LIVE_DAYS = 3
+_LOG_SHOWN = 3_000
+"""Characters."""
 
 
 def demo(
@@ -49,7 +51,7 @@ def demo(
         _train(history, folder / "model")
         if port is None:
             port = Settings.port if _is_free(Settings.port) else 0
-        with _service(folder, port) as (process, url), Client(url) as client:
+        with _service(folder, port) as (process, url), Client(url, retry_seconds=5) as client:
             note(f"4/4 Posting the {len(live):,} logons of the next {LIVE_DAYS} days, without their labels.")
             with progress_bars() as progress:
                 done = 0
@@ -61,7 +63,7 @@ def demo(
                 with suppress(KeyboardInterrupt):
                     print(f"\nConsole  {url}/\nAPI      {url}/docs\nThe service runs until Ctrl-C.", flush=True)
                     if process.wait():
-                        raise _failure(folder)
+                        raise OddlinkError("the service stopped")
 
 
 def _simulate(users: int, seed: int) -> tuple["pl.DataFrame", "pl.DataFrame"]:
@@ -108,24 +110,26 @@ def _service(folder: Path, port: int) -> Iterator[tuple["subprocess.Popen[bytes]
     try:
         while not (url := _announced_url(folder)):
             if process.poll() is not None:
-                raise _failure(folder)
+                raise OddlinkError("the service stopped")
             time.sleep(0.05)
         yield process, url
+    except OddlinkError as error:
+        raise OddlinkError(f"{error}. The service's log ends:\n{_log(folder)[-_LOG_SHOWN:]}") from error
     finally:
         process.kill()  # Its state is about to be deleted, so there is nothing to drain or checkpoint.
         process.wait()
 
 
 def _announced_url(folder: Path) -> str | None:
-    for line in (folder / "log").read_text(errors="replace").splitlines():
+    for line in _log(folder).splitlines():
         with suppress(ValueError):
             if line.startswith("{") and (record := json.loads(line)).get("message") == "ready":
                 return str(record["url"])
     return None
 
 
-def _failure(folder: Path) -> OddlinkError:
-    return OddlinkError(f"the service stopped. Its log ends:\n{(folder / 'log').read_text(errors='replace')[-2000:]}")
+def _log(folder: Path) -> str:
+    return (folder / "log").read_text(errors="replace")
 
 
 def _is_free(port: int) -> bool:
