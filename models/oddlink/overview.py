@@ -1,66 +1,16 @@
-"""What a graph says of itself and of one node, when asked."""
+"""Looking nodes up for people: by name, and by part of a name."""
 
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from oddlink.errors import NotFoundError
+from oddlink.graph.description import NodeInfo, Peer
 from oddlink.graph.edges import RELATIONS, UNJUDGED
 from oddlink.passes import Passes
-from oddlink.settings import Limits, Threshold
 
 _VERDICTS: tuple[Literal["benign", "malicious"] | None, ...] = (None, "benign", "malicious")
 _SEARCHED_AT_ONCE = 16_384
-
-
-class GraphInfo(msgspec.Struct, kw_only=True):
-    edges: int
-    """Edges and logons accepted since the graph was seeded."""
-    nodes: int
-    pairs: int
-    evicted_nodes: int
-    evicted_pairs: int
-    model: str
-    threshold: float
-    """The score at which an edge alerts now."""
-    rule: Threshold
-    limits: Limits
-    warming: bool
-    """The graph has no bundle, and scores with the parts that need no training."""
-    frozen: bool
-    drift: float
-    """The recent share of scores above 2, over the 1% that is expected."""
-    time: float
-    """The graph's present, in seconds."""
-
-
-class Peer(msgspec.Struct, kw_only=True):
-    """One pair of a node."""
-
-    node: str
-    direction: Literal["out", "in"]
-    relation: str
-    count: int
-    first: float
-    last: float
-    trusted: bool
-    """Whether the pair has been learned as normal."""
-    verdict: Literal["benign", "malicious"] | None
-
-
-class NodeInfo(msgspec.Struct, kw_only=True):
-    node: str
-    count: int
-    first: float
-    last: float
-    established: bool
-    """False while it is on probation, and so first to be evicted."""
-    hours: list[int] | None
-    """Its activity in each hour of the day, UTC."""
-    pairs: int
-    neighbors: list[Peer]
-    """Its most frequent pairs, then its newest."""
 
 
 def describe_node(passes: Passes, name: str, limit: int) -> NodeInfo:

@@ -16,10 +16,11 @@ from oddlink.detectors.contract import Fitted
 from oddlink.errors import BundleError
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, Column, EdgeBatch, pack_numbers, unpack_numbers
 from oddlink.events.rows import as_sent
+from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.graph.encoding import Encoder, Encoding
 from oddlink.graph.hashing import hash_text
 from oddlink.graph.recent_ids import RecentIds
-from oddlink.overview import GraphInfo, NodeInfo, describe_node, find_nodes
+from oddlink.overview import describe_node, find_nodes
 from oddlink.passes import Passes, model_of, settings_of
 from oddlink.progress import Progress, silent
 from oddlink.scores import Scores
@@ -72,7 +73,7 @@ class GraphScorer:
         self.passes = Passes(self.state, self.model, self._account.limits)
         self.columns: list[Column] | None = self.passes.settings.message.columns
         self.naming = self.passes.settings.naming
-        self._model_name = "cold" if self.passes.cold else self.model.name
+        self.model_name = "cold" if self.passes.cold else self.model.name
         self._flags = ["warming"] if self.passes.cold else []
 
     def score(
@@ -96,7 +97,7 @@ class GraphScorer:
         order = np.flatnonzero(~duplicate) if sifted else np.arange(len(batch))
         judged = self.passes.run(batch, order, learn=learn, hide_ties=hide_ties, localize_all=explain == "all")
         score, alert = judged.judgements["score"].copy(), judged.judgements["alert"].copy()
-        scores = Scores(score, alert, duplicate, flags=self._flags)
+        scores = Scores(score, alert, duplicate, flags=self._flags, model=self.model_name)
         if sifted:
             self._ids.settle(sifted, score)
         if explain == "all":
@@ -159,7 +160,7 @@ class GraphScorer:
             hubs=words.hubs,
             score=result.score,
             threshold=round(words.threshold, 4),
-            model=self._model_name,
+            model=self.model_name,
             kind=result.kind or "",
             parts=result.parts or {},
             flags=result.flags or [],
@@ -220,6 +221,8 @@ class GraphScorer:
             obstacle = f"the graph's memory is {self.model.detector}'s, and the bundle is {bundle.model.detector}"
         elif not self.passes.detector.keeps_memory:
             obstacle = f"{self.model.detector}'s memory holds only under the weights that made it"
+        elif incoming.passes.settings.detector.get("sizes") != self.passes.settings.detector.get("sizes"):
+            obstacle = "its network has other sizes"
         elif incoming.passes.settings.message_fingerprint != self.passes.settings.message_fingerprint:
             obstacle = "it encodes messages in another way (train it with --like and the bundle that is served)"
         else:
@@ -235,7 +238,7 @@ class GraphScorer:
             pairs=pairs,
             evicted_nodes=evicted[0],
             evicted_pairs=evicted[1],
-            model=self._model_name,
+            model=self.model_name,
             threshold=round(judge.level, 4),
             rule=judge.threshold,
             limits=self._account.limits,

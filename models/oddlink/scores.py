@@ -19,6 +19,7 @@ class Scores:
     """Those that were filed, one for each true `alert`."""
     flags: list[str] | None = None
     """Those that every result carries."""
+    model: str = ""
 
     def __len__(self) -> int:
         return len(self.score)
