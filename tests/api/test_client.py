@@ -1,7 +1,4 @@
 import re
-import socket
-import threading
-from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,39 +9,7 @@ from oddlink.errors import InputError
 from oddlink_service import client as package
 from oddlink_service.client import Buffer, Client, Edge, RefusedError, UnreachableError
 from tests.servers import HOST, free_port
-
-
-@contextmanager
-def relay(service, lost_replies=0):
-    """A URL that leads to the service, but cuts the first connections when their reply begins; and a way to cut all."""
-    listener, links = socket.create_server((HOST, 0)), []
-
-    def cut():
-        for link in list(links):
-            with suppress(OSError):
-                link.shutdown(socket.SHUT_RDWR)
-
-    def copy(source, target, lose):
-        with suppress(OSError):
-            while (data := source.recv(65536)) and not lose:
-                target.sendall(data)
-            target.shutdown(socket.SHUT_RDWR)
-
-    def accept():
-        with suppress(OSError):
-            while True:
-                near, far = listener.accept()[0], socket.create_connection((HOST, service.port))
-                lose = len(links) < 2 * lost_replies
-                links.extend([near, far])
-                for arguments in ((near, far, False), (far, near, lose)):
-                    threading.Thread(target=copy, args=arguments, daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
-    yield f"http://{HOST}:{listener.getsockname()[1]}", cut
-    listener.shutdown(socket.SHUT_RDWR)
-    cut()
-    for link in (listener, *links):
-        link.close()
+from tests.store.proxy import CuttingProxy
 
 
 def scores(reply):
@@ -60,7 +25,12 @@ def test_the_client_exports_just_these():
 def test_a_batch_whose_reply_is_lost_is_stored_once(service, new_graph, edges):
     with Client(service.url, graph=new_graph()) as direct:
         expected = scores(direct.score(edges[:300]))
-    with relay(service, lost_replies=2) as (url, _), Client(url, graph=new_graph(), batch_size=100) as client:
+    with (
+        CuttingProxy(service.port) as proxy,
+        Client(f"{HOST}:{proxy.port}", graph=new_graph(), batch_size=100) as client,
+    ):
+        proxy.cut(b"POST")
+        proxy.cut(b"POST")
         reply = client.score(iter(edges[:300]))
         assert (scores(reply), reply.duplicates, client.describe().edges) == (expected, 100, 300)
 
@@ -99,18 +69,22 @@ def test_values_of_numpy_and_datetimes_are_sent_as_what_they_hold(service, new_g
             client.score(fancy)
 
 
-def test_alerts_are_followed_across_a_lost_connection(service, new_graph, edges):
-    name = new_graph()
-    with Client(service.url, graph=name) as sender, relay(service) as (url, cut), Client(url, graph=name) as reader:
-        sender.set_threshold("fixed", 1)
-        sender.score(edges[:200])
-        alerts = reader.alerts()
-        for start in (200, 400):
-            expected = [answer.alert_id for answer in sender.score(edges[start : start + 200]).results if answer.alert]
-            assert [next(alerts).id for _ in expected] == expected != []
-            cut()
+def test_alerts_are_followed_across_a_restart(service, new_graph, edges):
+    with Client(service.url, graph=new_graph()) as client:
+
+        def alerts_of(some):
+            return [answer.alert_id for answer in client.score(some).results if answer.alert]
+
+        client.set_threshold("fixed", 1)
+        assert alerts_of(edges[:200])
+        alerts, expected = client.alerts(), alerts_of(edges[200:400])
+        assert next(alerts).id == expected[0]
+        assert service.stop() == 0
+        service.start()
+        expected += alerts_of(edges[400:600])
+        assert [next(alerts).id for _ in expected[1:]] == expected[1:]
         alerts.close()
-        assert len(list(reader.incidents(limit=2))) == len(list(reader.incidents(limit=1000))) > 2
+        assert len(list(client.incidents(limit=2))) == len(list(client.incidents(limit=1000))) > 2
 
 
 def test_a_buffer_answers_each_edge_in_order_and_keeps_those_it_could_not_send(service, new_graph, edges):

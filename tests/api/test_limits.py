@@ -82,9 +82,13 @@ def test_too_many_connections_are_429_while_health_answers_and_then_it_recovers(
 
 def test_too_many_bytes_at_once_are_429_and_then_it_recovers(guarded):
     large = EDGE | {"padding": "x" * 150_000}
-    with half_sent(guarded, 200_000, 190_000):
-        answers(guarded, 429, large)
-        answers(guarded, 200)
+
+    def statuses_beside_another():
+        with half_sent(guarded, 200_000, 190_000):
+            return [guarded.http.post(EDGES, json=body).status_code for body in (EDGE, large, EDGE)]
+
+    # Whichever of the two large bodies comes second is refused.
+    wait_until(lambda: statuses_beside_another() == [200, 429, 200], "the second large body to be refused")
     answers(guarded, 200, large)
 
 

@@ -6,7 +6,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from oddlink.commands import Freeze, SetThreshold
-from oddlink.overview import GraphInfo, NodeInfo
+from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.settings import Threshold
 from oddlink_service.api.access import Admin, Ingest, Read
 from oddlink_service.api.bodies import read_json

@@ -52,7 +52,9 @@ def documented(
 
 def with_schemas(document: dict[str, Any]) -> dict[str, Any]:
     """An OpenAPI document with the schemas of the types that `documented` was given."""
-    schemas, components = msgspec.json.schema_components(_shapes, ref_template="#/components/schemas/{name}")
+    schemas, components = msgspec.json.schema_components(
+        _shapes, schema_hook=_anything, ref_template="#/components/schemas/{name}"
+    )
 
     def filled(node: Any) -> Any:
         if isinstance(node, dict):
@@ -62,6 +64,12 @@ def with_schemas(document: dict[str, Any]) -> dict[str, Any]:
     whole: dict[str, Any] = filled(document)
     whole.setdefault("components", {}).setdefault("schemas", {}).update(components)
     return whole
+
+
+def _anything(shape: type) -> dict[str, Any]:
+    if shape is not object:
+        raise NotImplementedError
+    return {"description": "Any value."}
 
 
 def _content(shape: Any, example: object = None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from oddlink.alerting.incidents import Incident
 from oddlink.alerting.result import Alert, Explain
 from oddlink.errors import InputError
-from oddlink.overview import GraphInfo, NodeInfo
+from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.training.bundle import Bundle
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.client.bodies import Bodies, Edges, Frame, as_arrow, as_json

@@ -1,0 +1,38 @@
+"""Filing the alerts of a flood, and the analyst's queue over HTTP with 10,000 incidents."""
+
+import statistics
+import time
+
+from oddlink.scorer import GraphScorer
+from oddlink.training.bundle import Bundle
+from scripts.benchmark.bench import Bench
+from tests.incidents.alerts import Desk, alert
+from tests.service import Service
+
+FLOOD, INCIDENTS, ALERTS_EACH = 300_000, 10_000, 8
+FLOODS = {
+    "one source": lambda n: alert(n, "bot", f"target-{n}", n / 100),
+    "many sources on a hub": lambda n: alert(n, f"bot-{n}", "hub", n / 100, hubs=["hub"]),
+    "an incident an alert": lambda n: alert(n, f"bot-{n}", f"target-{n}", n / 100),
+}
+QUERIES = ["incidents", "incidents?order=score", "incidents?node=source-7", "incidents?text=ce-77", "alerts?node=x"]
+
+
+def run(bench: Bench) -> None:
+    for name, make in FLOODS.items():
+        casebook, alerts = Desk().book, [make(number) for number in range(bench.scaled(FLOOD))]
+        started = time.process_time()
+        for each in alerts:
+            casebook.file(each)
+        bench.show(f"filing, {name}", f"{(time.process_time() - started) / len(alerts) * 1e6:.0f} µs an alert")
+
+    scorer = GraphScorer.cold()
+    for number in range(bench.scaled(INCIDENTS) * ALERTS_EACH):
+        incident = number // ALERTS_EACH
+        scorer.casebook.file(alert(number, f"source-{incident}", f"target-{number}", incident * 600.0))
+    Bundle.of(scorer.state).save(bench.folder / "incidents")
+    with Service("--model", bench.folder / "incidents") as service:
+        for query in QUERIES:
+            waits = [service.http.get(f"/v1/graphs/default/{query}").raise_for_status().elapsed for _ in range(21)]
+            milliseconds = [wait.total_seconds() * 1000 for wait in waits]
+            bench.show(f"GET {query}", f"p50 {statistics.median(milliseconds):.0f} ms, first {milliseconds[0]:.0f} ms")
