@@ -3,10 +3,49 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 
+import msgspec
+
 from oddlink.alerting.result import Alert
 from oddlink.alerting.turnover import Turnover
 from oddlink.state.ledger import Ledger
 from oddlink.state.state import State
+
+
+_decoder = msgspec.msgpack.Decoder(Alert)
+
+
+class Filed(msgspec.Struct, array_like=True, gc=False):
+    """What alerts are searched by, and the whole alert encoded: as objects it takes several times the memory."""
+
+    id: int
+    incident: int
+    t: float
+    score: float
+    kind: str
+    source: str
+    target: str
+    account: str | None
+    series: tuple[str, ...]
+    """Of an alert on series: the others that it implicates."""
+    encoded: bytes
+
+    @classmethod
+    def of(cls, alert: Alert) -> "Filed":
+        ends = alert.source, alert.target, alert.account
+        series = tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else ()
+        # A copy, since the encoder's own result keeps the room that it grew by.
+        encoded = bytes(memoryview(msgspec.msgpack.encode(alert)))
+        return cls(alert.id, alert.incident, alert.t, alert.score, alert.kind, *ends, series, encoded)
+
+    def alert(self) -> Alert:
+        alert = _decoder.decode(self.encoded)
+        alert.incident = self.incident
+        return alert
+
+    def involves(self, nodes: set[str]) -> bool:
+        return (
+            self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series)
+        )
 
 
 class Archive:
@@ -14,8 +53,8 @@ class Archive:
 
     def __init__(self, state: State, limit: int) -> None:
         self._state = state
-        self._evidence = state.ledger("alerts:evidence", Alert)
-        self._repeats = state.ledger("alerts:repeats", Alert)
+        self._evidence = state.ledger("alerts:evidence", Filed)
+        self._repeats = state.ledger("alerts:repeats", Filed)
         self._turnover = Turnover(limit)
         self._by_incident: dict[int, set[int]] = {}
         self._ids: list[int] = sorted([*self._evidence, *self._repeats])
@@ -30,11 +69,11 @@ class Archive:
     def __contains__(self, number: int) -> bool:
         return number in self._repeats or number in self._evidence
 
-    def __getitem__(self, number: int) -> Alert:
+    def __getitem__(self, number: int) -> Filed:
         return self._ledger_of(number)[number]
 
     def add(self, alert: Alert, evidence: bool) -> None:
-        (self._evidence if evidence else self._repeats).put(alert.id, alert, self._state.position)
+        (self._evidence if evidence else self._repeats).put(alert.id, Filed.of(alert), self._state.position)
         self._turnover.renew(alert.id, not evidence)
         self._by_incident.setdefault(alert.incident, set()).add(alert.id)
         insort(self._ids, alert.id)
@@ -42,7 +81,7 @@ class Archive:
             self.remove(number)
 
     def update(self, alert: Alert) -> None:
-        self._ledger_of(alert.id).put(alert.id, alert, self._state.position)
+        self._ledger_of(alert.id).put(alert.id, Filed.of(alert), self._state.position)
 
     def remove(self, number: int) -> None:
         incident = self[number].incident
@@ -57,19 +96,23 @@ class Archive:
     def refile(self, incident: int, heir: int) -> None:
         for number in self._by_incident.pop(incident, set()):
             self[number].incident = heir
-            self.update(self[number])
+            self._ledger_of(number).put(number, self[number], self._state.position)
             self._by_incident.setdefault(heir, set()).add(number)
 
     def walk(
         self, after: int | None = None, *, backwards: bool = False, incident: int | None = None
-    ) -> Iterator[Alert]:
+    ) -> Iterator[Filed]:
         """The alerts in order of id, from just past `after` in the direction of the walk."""
         ids = self._ids if incident is None else sorted(self._by_incident.get(incident, ()))
         if backwards:
             places = range((len(ids) if after is None else bisect_left(ids, after)) - 1, -1, -1)
         else:
             places = range(0 if after is None else bisect_right(ids, after), len(ids))
-        return (self[ids[place]] for place in places if ids[place] in self)
+        for place in places:
+            if (number := ids[place]) in self._evidence:
+                yield self._evidence[number]
+            elif number in self._repeats:
+                yield self._repeats[number]
 
-    def _ledger_of(self, number: int) -> Ledger[int, Alert]:
+    def _ledger_of(self, number: int) -> Ledger[int, Filed]:
         return self._repeats if number in self._repeats else self._evidence

@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from oddlink.alerting.archive import Archive
+from oddlink.alerting.archive import Archive, Filed
 from oddlink.alerting.case import MAX_NAMES, Case, Step
 from oddlink.alerting.grouping import QUIET_ROWS, QUIET_SECONDS, Grouping
 from oddlink.alerting.incidents import AlertQuery, Incident, IncidentOrder, IncidentQuery, IncidentState, Page
@@ -102,7 +102,7 @@ class Casebook:
         case.verdict, case.verdict_at, case.expendable = command.verdict, command.at, False
         self._grouping.release(case)
         self._touch(case, command.at)
-        acts: list[Step | Alert] = [*case.steps, *self._archive.walk(incident=case.id)]
+        acts: list[Step | Filed] = [*case.steps, *self._archive.walk(incident=case.id)]
         pairs = dict.fromkeys((act.account, act.source, act.target) for act in acts)
         return msgspec.structs.replace(self._view(case), pairs=list(islice(pairs, MAX_PAIRS)))
 
@@ -114,11 +114,12 @@ class Casebook:
             return neighbor.node == node or mention.search(neighbor.reason) is not None
 
         stale = set()
-        for alert in list(self._archive.walk()):
-            if node in (alert.source, alert.target, alert.account):
-                self._archive.remove(alert.id)
-                stale.add(alert.incident)
-            elif any(map(names, alert.neighbors)):
+        for filed in list(self._archive.walk()):
+            if node in (filed.source, filed.target, filed.account):
+                self._archive.remove(filed.id)
+                stale.add(filed.incident)
+            elif bare(node).encode() in filed.encoded:
+                alert = filed.alert()
                 alert.neighbors = [neighbor for neighbor in alert.neighbors if not names(neighbor)]
                 self._archive.update(alert)
         for case in list(self._cases.values()):
@@ -139,7 +140,7 @@ class Casebook:
     def alert(self, number: int) -> Alert:
         if number not in self._archive:
             raise NotFoundError(f"there is no alert {number}")
-        return self._archive[number]
+        return self._archive[number].alert()
 
     def alerts(self, query: AlertQuery | None = None) -> Page[Alert]:
         query = query or AlertQuery()
@@ -152,10 +153,11 @@ class Casebook:
             and (query.until is None or alert.t <= query.until)
             and (query.min_score is None or alert.score >= query.min_score)
             and (query.kind is None or alert.kind == query.kind)
-            and (nodes is None or _involves(alert, nodes))
+            and (nodes is None or alert.involves(nodes))
         )
         found = list(islice(passing, query.limit + 1))
-        return Page(found[: query.limit], str(found[-2].id) if len(found) > query.limit else None)
+        cursor = str(found[-2].id) if len(found) > query.limit else None
+        return Page([filed.alert() for filed in found[: query.limit]], cursor)
 
     def incident(self, number: int) -> Incident:
         return self._view(self._case(number))
@@ -223,7 +225,7 @@ class Casebook:
         return heir
 
     def _recount(self, case: Case) -> None:
-        alerts = list(self._archive.walk(incident=case.id))
+        alerts = [filed.alert() for filed in self._archive.walk(incident=case.id)]
         if not alerts:
             self._drop(case)
             return
@@ -301,7 +303,7 @@ class Casebook:
         if not nodes.isdisjoint(_nodes_of(case)):
             return True
         overflowed = case.count > MAX_NAMES and any(len(tally) >= MAX_NAMES for tally in case.tallies)
-        return overflowed and any(_involves(alert, nodes) for alert in self._archive.walk(incident=case.id))
+        return overflowed and any(alert.involves(nodes) for alert in self._archive.walk(incident=case.id))
 
     def _view(self, case: Case) -> Incident:
         story = self._story(case)
@@ -339,12 +341,6 @@ def _state_of(case: Case, now: float) -> IncidentState:
 
 def _nodes_of(case: Case) -> list[str]:
     return [*case.sources, *case.targets, *case.accounts, *case.refused, *(case.neighbors if case.series else ())]
-
-
-def _involves(alert: Alert, nodes: set[str]) -> bool:
-    if alert.source in nodes or alert.target in nodes or alert.account in nodes:
-        return True
-    return alert.kind == "series" and any(neighbor.node in nodes for neighbor in alert.neighbors)
 
 
 def _place(cursor: str | None) -> tuple[float, int] | None:

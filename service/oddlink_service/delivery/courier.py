@@ -5,7 +5,6 @@ receiver is down nothing grows, and afterwards it gets each changed incident onc
 """
 
 import asyncio
-import copy
 import logging
 import time
 from contextlib import suppress
@@ -139,7 +138,7 @@ class Courier:
         for incident in casebook.revised(cursor.revision, cursor.at, _ROUND):
             notice = self._notice(incident, incident.id > cursor.known or incident.revision <= cursor.revision)
             ends = {*incident.alerts[:_ALERTS_AT_EACH_END], *incident.alerts[-_ALERTS_AT_EACH_END:]}
-            notice.alerts = [copy.copy(casebook.alert(number)) for number in sorted(ends)]
+            notice.alerts = [casebook.alert(number) for number in sorted(ends)]
             notices.append(notice)
         return notices, casebook.opened
 
