@@ -18,7 +18,7 @@ from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.app import BACKGROUND, create_app
-from oddlink_service.api.heads import BoundedHeads
+from oddlink_service.api.protocol import Protocol
 from oddlink_service.api.service import Service
 from oddlink_service.logs import start_logging
 from oddlink_service.names import DEFAULT_GRAPH, GRAPH_NAME, is_loopback
@@ -33,6 +33,8 @@ DEFAULT_DATA_DIR = Path("oddlink-data")
 KEEP_ALIVE_SECONDS = 120
 """Longer than shippers keep an idle connection (30 to 90 s), so that none posts into one that is closing."""
 DRAIN_SECONDS = 20
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+"""Python's 700 would start a collection within every batch, which finds nothing to free."""
 _FILES_A_CONNECTION = 8
 """Idle connections are not counted against the limit, and the store needs some too."""
 
@@ -44,7 +46,7 @@ def run(settings: Settings) -> None:
     service = Service(settings, tokens, _replicas(settings))
     config = uvicorn.Config(
         create_app(service),
-        http=BoundedHeads,
+        http=Protocol,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -79,6 +81,7 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
         # What start-up made lives for ever. Frozen, it is not walked in the middle of a request.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         service.started.set()
         about = {"url": url, "store": service.replicas.store.description, "graphs": ",".join(service.replicas.loaded)}
         _log.info("ready", extra=about)
