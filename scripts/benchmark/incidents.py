@@ -30,7 +30,7 @@ def run(bench: Bench) -> None:
     for number in range(bench.scaled(INCIDENTS) * ALERTS_EACH):
         incident = number // ALERTS_EACH
         scorer.casebook.file(alert(number, f"source-{incident}", f"target-{number}", incident * 600.0))
-    Bundle.of(scorer.state).save(bench.folder / "incidents")
+    Bundle.of(scorer.state, {}).save(bench.folder / "incidents")
     with Service("--model", bench.folder / "incidents") as service:
         for query in QUERIES:
             waits = [service.http.get(f"/v1/graphs/default/{query}").raise_for_status().elapsed for _ in range(21)]

@@ -10,7 +10,6 @@ from oddlink.alerting.turnover import Turnover
 from oddlink.state.ledger import Ledger
 from oddlink.state.state import State
 
-
 _decoder = msgspec.msgpack.Decoder(Alert)
 
 
