@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -22,24 +23,26 @@ from oddlink.training.bundle import Bundle
 
 _ROWS_A_BATCH = 8_192
 _NEIGHBORS = pl.List(pl.Struct({"node": pl.String, "of": pl.String, "weight": pl.Float64, "reason": pl.String}))
-_EXPLANATION = pl.Schema(
-    {"score": pl.Float64, "alert": pl.Boolean, "kind": pl.String, "flags": pl.List(pl.String), "neighbors": _NEIGHBORS}
-)
-_INCIDENT = pl.Schema(
-    {
-        "id": pl.Int64,
-        "score": pl.Float64,
-        "summary": pl.String,
-        "first": pl.Float64,
-        "last": pl.Float64,
-        "alert_count": pl.Int64,
-        "kind": pl.String,
-        "pattern": pl.String,
-        "origin": pl.String,
-        "path": pl.List(pl.String),
-        "neighbors": _NEIGHBORS,
-    }
-)
+_EXPLANATION: dict[str, Any] = {
+    "score": pl.Float64,
+    "alert": pl.Boolean,
+    "kind": pl.String,
+    "flags": pl.List(pl.String),
+    "neighbors": _NEIGHBORS,
+}
+_INCIDENT: dict[str, Any] = {
+    "id": pl.Int64,
+    "score": pl.Float64,
+    "summary": pl.String,
+    "first": pl.Float64,
+    "last": pl.Float64,
+    "alert_count": pl.Int64,
+    "kind": pl.String,
+    "pattern": pl.String,
+    "origin": pl.String,
+    "path": pl.List(pl.String),
+    "neighbors": _NEIGHBORS,
+}
 
 
 def scorer_of(bundle: Bundle) -> GraphScorer:

@@ -102,7 +102,8 @@ def _bundle(bundle: Bundle | str | Path) -> Bundle:
 
 
 def _options(reading: dict[str, Any]) -> FileOptions:
-    return FileOptions(**reading | {name: [reading[name]] for name in _LISTS if isinstance(reading.get(name), str)})
+    listed: dict[str, Any] = {name: [reading[name]] for name in _LISTS if isinstance(reading.get(name), str)}
+    return FileOptions(**reading | listed)
 
 
 def _to_score(data: Frame, bundle: Bundle, reading: dict[str, Any]) -> tuple[FileHistory, GraphScorer]:

@@ -85,6 +85,10 @@ SAVED = {
     "dates": CLEAN.replace("1773446400", "14/03/2026")
     .replace("1773446460", "2026-03-14T01:01:00+01:00")
     .replace("1773446520", "14/03/2026 0:02"),
+    "date and time apart": CLEAN.replace(",t,", ",Date,Time,")
+    .replace("1773446400", "14.03.2026,00:00")
+    .replace("1773446460", "14.03.2026,00:01")
+    .replace("1773446520", "14.03.2026,00:02"),
     "flat JSON": EDGES.write_ndjson(),
     "nested JSON": EDGES.select("u", "v", "t", m=pl.struct("bytes", "auth")).write_ndjson(),
     "JSON array": EDGES.write_json(),
@@ -190,6 +194,8 @@ def test_bad_lines_of_json_cost_no_other(read):
         ('u,v,t,x\na,b,1,"1,234"\n', {}, "--decimal"),
         ("u,v,t\na,b,20260314\na,b,20260315\n", {}, "--time-format '%Y%m%d'"),
         ("u,v,t\na,b,202603141509\n", {}, "--time-format '%Y%m%d%H%M'"),
+        ("u,v,t,*\na,b,1,2\n", {}, "a column cannot be called"),
+        (";x y\n", {}, "no column is recognised"),
         (CLEAN, {"u": "who"}, "--u who: there is no such column"),
         (CLEAN, {"m": ["size"]}, "--m size: there is no such column"),
         (CLEAN, {"u": "v", "v": "v"}, "different columns"),
@@ -283,6 +289,7 @@ def test_a_file_with_no_header_is_read_by_names_or_positions(read):
 def test_snap_edge_lists(read):
     history = read("# Directed graph\n# Nodes: 3 Edges: 2\n1 2 10\n3  1\t11\n", "graph.txt")
     assert history.frame.rows() == [("1", "2", 10), ("3", "1", 11)]
+    assert read("1 2 10").frame.rows() == [("1", "2", 10)]
 
 
 def test_jodies_users_and_items_are_different_nodes(read):
@@ -314,7 +321,7 @@ def test_normalised_events_are_logons(read):
     assert unpack_numbers(batch.t).tolist() == [1, 2]
     assert errors(history) == {
         4: "user, source, destination: at least two are needed",
-        5: "outcome: 'maybe' is neither success nor failure",
+        5: "outcome: 'maybe' is neither success nor failure (for plain edges, give --u and --v)",
     }
 
 

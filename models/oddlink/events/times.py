@@ -157,7 +157,8 @@ def _seconds_of_text(text: str) -> float:
 
 def _of_microseconds(microseconds: pl.Series) -> NDArray[np.float64]:
     # NumPy divides. Polars would multiply by the reciprocal, which rounds differently.
-    return np.divide(microseconds.cast(pl.Float64).to_numpy(), 1e6, dtype=np.float64)
+    counts: NDArray[np.float64] = microseconds.cast(pl.Float64).to_numpy()
+    return counts / 1e6
 
 
 def _of_pattern(column: pl.Series, pattern: str) -> NDArray[np.float64]:

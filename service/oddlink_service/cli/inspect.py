@@ -82,10 +82,12 @@ def _show(found: "list[Inspection]") -> None:
         section(
             "Context",
             {
-                "deviation of a pair's numbers": lambda each: _spread(each.context and each.context.deviations),
+                "deviation of a pair's numbers": lambda each: _spread(
+                    each.context.deviations if each.context else None
+                ),
                 **{f"the pair settles {name}": _settles(name) for name in names},
                 "regularity: the pair settles the message": lambda each: _rounded(
-                    each.context and each.context.regularity
+                    each.context.regularity if each.context else None
                 ),
             },
         )
@@ -96,7 +98,7 @@ def _show(found: "list[Inspection]") -> None:
 
 
 def _settles(name: str) -> "Callable[[Inspection], str]":
-    return lambda each: _rounded(each.context and each.context.columns.get(name))
+    return lambda each: _rounded(each.context.columns.get(name) if each.context else None)
 
 
 def _shows(kind: str) -> "Callable[[Inspection], str]":

@@ -16,7 +16,7 @@ import polars as pl
 
 from oddlink.errors import InputError
 from oddlink.events import times
-from oddlink.events.reading.pieces import Fault, Hints, Piece, list_names
+from oddlink.events.reading.pieces import Fault, Hints, Piece, check_names, list_names
 from oddlink.events.writing import FORMULA
 
 _SPACES = " "
@@ -59,7 +59,7 @@ def pieces(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
 
 
 def _shape(sample: list[str], hints: Hints) -> _Shape:
-    numbered = [(number, line) for number, line in enumerate(sample) if line.strip(" \t,;|")]
+    numbered = [(number, line) for number, line in enumerate(sample) if re.search(r"[^\s,;|]", line)]
     if not hints.header:
         for (number, line), separator in itertools.product(numbered, _SEPARATORS):
             cells = _split(line.removeprefix("# "), separator)
@@ -73,14 +73,15 @@ def _shape(sample: list[str], hints: Hints) -> _Shape:
     separator = _separator([line for _, line in numbered])
     rows = {number: _split(line, separator) for number, line in numbered}
     width = _commonest(max(_filled_width(cells), 1) for cells in rows.values())
-    start = next(number for number, cells in rows.items() if 2 * sum(map(bool, cells)) > width or width < 2)
+    filled = (number for number, cells in rows.items() if 2 * sum(map(bool, cells)) > width)
+    start = next(filled, numbered[0][0])
     below = [cells for number, cells in rows.items() if number > start]
     if hints.header:
         if len(hints.header) not in (width, len(rows[start])):
             raise InputError(f"--header gives {len(hints.header)} names, and the rows have {width} fields")
         own_header = bool(below) and any(map(_is_value, below[0])) and not any(map(_is_value, rows[start]))
         return _Shape(separator, _names(hints.header, below), True, start + 1 if own_header else numbered[0][0])
-    if below and _looks_like(rows[start], below[0]):
+    if _looks_like(rows[start], below[0] if below else rows[start]):
         width = max(width, _commonest(map(len, below)))
         return _Shape(separator, [str(position + 1) for position in range(width)], False, numbered[0][0])
     return _Shape(separator, _names(rows[start], below), True, start + 1)
@@ -126,12 +127,13 @@ def _is_value(cell: str) -> bool:
 
 
 def _names(header: Sequence[str], below: list[list[str]]) -> list[str]:
-    names = [_GUARDED.sub(r"\1", name) for name in header[: _filled_width(header)]]
+    names = [_GUARDED.sub(r"\1", name) for name in header[: max(_filled_width(header), 1)]]
     if names[-1] == _JODIE_FEATURES and below:
         names[-1:] = list_names(_commonest(map(len, below)) - len(names) + 1)
     if len(names) > _MAX_WIDTH:
         raise InputError(f"the table has {len(names):,} columns, and at most {_MAX_WIDTH:,} are read")
     names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
+    check_names(names)
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(f"{count} columns are called {name!r}: give each its own name")

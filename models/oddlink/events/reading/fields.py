@@ -38,7 +38,12 @@ def renamed(text: pl.Series, rule: Callable[[str], str]) -> pl.Series:
 def outcomes(cells: pl.Series, faults: Faults) -> pl.Series:
     text = as_text(cells).str.to_lowercase()
     faults.add(text.is_null(), "outcome", "is missing")
-    faults.add(~text.is_in(["success", "failure"]), "outcome", "is neither success nor failure", cells)
+    faults.add(
+        ~text.is_in(["success", "failure"]),
+        "outcome",
+        "is neither success nor failure (for plain edges, give --u and --v)",
+        cells,
+    )
     return text
 
 
@@ -53,6 +58,14 @@ def labels(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     attack = pl.select(pl.when(~word.is_in(_UNLABELLED)).then(~word.is_in(_BENIGN))).to_series()
     name = pl.select(pl.when(attack & ~word.is_in(_PLAIN_LABELS)).then(text)).to_series()
     return label.fill_null(attack).cast(pl.Int8), name if name.count() else None
+
+
+def with_day(clock: pl.Series, day: pl.Series) -> pl.Series:
+    """Where a time is a time of day alone, the date from the column beside it goes before it."""
+    if clock.dtype not in (pl.String, pl.Time) or day.dtype not in (pl.String, pl.Date):
+        return clock
+    text = clock.dt.to_string("%T%.f") if clock.dtype == pl.Time else clock
+    return (day.cast(pl.String) + " " + text).zip_with(text.str.contains("^[0-9]{1,2}:"), text)
 
 
 class Times:

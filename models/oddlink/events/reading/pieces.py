@@ -3,7 +3,7 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +91,13 @@ def blocks(text: TextIO) -> Iterator[str]:
             raise InputError(f"a line is longer than {MAX_LINE >> 20} MB; write one row or record a line")
         yield block + rest
         size = BLOCK
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Polars takes these for patterns that select other columns."""
+    for name in names:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise InputError(f"a column cannot be called {name[:80]!r}: rename it")
 
 
 def list_names(width: int) -> list[str]:

@@ -19,7 +19,7 @@ from oddlink.events.reading.faults import Faults
 from oddlink.events.reading.gathered import Gathered
 from oddlink.events.reading.message import Message, MessageColumn, values
 from oddlink.events.reading.pieces import NESTED, Hints, Piece
-from oddlink.events.reading.roles import Roles, is_header, matches
+from oddlink.events.reading.roles import Roles, folded, is_header, matches
 
 _NAMES_LISTED = 8
 
@@ -116,7 +116,9 @@ class Reader:
         )
         absent = pl.repeat(None, len(piece.lines), dtype=pl.String, eager=True)
         cells = {field: piece.cells.get_column(name, default=absent) for field, name in roles.fields.items()}
-        self._times.add(cells["time" if roles.logons else "t"], mark)
+        stamps = cells["time" if roles.logons else "t"]
+        day = next((column for column in piece.cells if folded(column.name) == "date"), None)
+        self._times.add(stamps if day is None else fields.with_day(stamps, day), mark)
         columns = self._logon(cells, absent, faults, from_logs) if roles.logons else _edge(cells, roles, faults)
         if "id" in cells:
             columns["id"] = fields.names(cells["id"], "id", faults)

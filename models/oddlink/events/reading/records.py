@@ -11,7 +11,7 @@ import polars as pl
 
 from oddlink.errors import InputError
 from oddlink.events.reading.cells import as_text
-from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, list_names
+from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, check_names, list_names
 
 _MESSAGES = ("m", "attributes")
 _CELLS_A_PIECE = 4_000_000
@@ -42,7 +42,7 @@ def of_json_array(text: str, hints: Hints) -> Iterator[Piece]:
 
 def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
     try:
-        frame = pl.read_parquet(file)
+        frame = pl.read_parquet(file if isinstance(file.raw, io.FileIO) and file.seekable() else file.read())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"the Parquet data is damaged or cut short: {str(error).splitlines()[0]}") from error
     return of_frame(frame, hints, first=1)
@@ -50,6 +50,7 @@ def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
 
 def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piece]:
     """Its rows are numbered from `first`, in place of lines."""
+    check_names(frame.columns)
     rows = _CELLS_A_PIECE // max(frame.width, 1)
     for start in range(0, max(frame.height, 1), rows):
         cells, faults = frame.slice(start, rows), list[Fault]()
@@ -61,6 +62,7 @@ def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piec
 
 def _unnested(message: pl.Series, hints: Hints, faults: list[Fault]) -> list[pl.Series]:
     if message.dtype == pl.Struct:
+        check_names(message.struct.fields)
         return [column.alias(NESTED + column.name) for column in message.struct.unnest()]
     values = message.arr.to_list() if message.dtype == pl.Array else message
     widths = values.list.len()
@@ -102,7 +104,8 @@ def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     keys = dict.fromkeys(itertools.chain.from_iterable(records))
     if len(keys) * len(records) > 50 * _CELLS_A_PIECE:
         raise InputError(f"the records have {len(keys):,} different keys: a key should name a column, not hold a value")
-    return {key: list(map(dict.get, records, itertools.repeat(key))) for key in keys}
+    check_names(keys)
+    return {key: list(map(dict.get, records, itertools.repeat(key))) for key in keys if key}
 
 
 def _messages(values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Which column is what: an end, the time, the id, a label, part of the message, or none of these."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -41,6 +42,7 @@ _JODIE = ["userid", "itemid", "timestamp", "statelabel"]
 _NAMES_SHOWN = 12
 
 
+@functools.lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -121,7 +123,9 @@ class Roles:
             return "it has no name, and is not in --m"
         if plain == name and _ROW_NUMBER.fullmatch(key):
             return "a row number"
-        return "another time" if plain == name and is_time_name(name) else None
+        if plain == name and is_time_name(name):
+            return "the day, for times that have none" if key == "date" else "another time"
+        return None
 
     def _are_logons(self) -> bool:
         if all(field in map(folded, self._names) for field in ("u", "v")):
