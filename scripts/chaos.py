@@ -22,15 +22,14 @@ from typing import Any
 
 import hiredis
 import httpx
-import msgspec
 import polars as pl
 
-from oddlink.commands import Command
 from oddlink.events.batch import EdgeBatch, unpack_texts
 from oddlink.scorer import GraphScorer
 from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from oddlink_service.archive import unpack_bundle
+from oddlink_service.replica.entries import content_of
 from tests.servers import HOST, RedisServer, redis_cluster, redis_sentinel, wait_until
 from tests.service import Service
 from tests.store.proxy import CuttingProxy
@@ -40,6 +39,9 @@ DURABLE = {"appendonly": "yes", "appendfsync": "always", "auto_aof_rewrite_perce
 CLIENTS_A_GRAPH = 2
 PATIENCE_SECONDS = 300
 HISTORY_EDGES, START = 5000, 1_740_000_000
+
+Fault = Callable[[Service], object]
+"""Given a replica, chosen at random."""
 
 
 def random_edge(chance: random.Random, number: int) -> dict[str, Any]:
@@ -88,8 +90,8 @@ class Rig:
     url: str
     servers: list[RedisServer]
     graphs: list[str]
-    faults: dict[str, Callable[[], object]] = field(default_factory=dict)
-    once: dict[str, Callable[[], object]] = field(default_factory=dict)
+    faults: dict[str, Fault] = field(default_factory=dict)
+    once: dict[str, Fault] = field(default_factory=dict)
 
 
 def restart(server: RedisServer | Service) -> None:
@@ -97,19 +99,21 @@ def restart(server: RedisServer | Service) -> None:
     server.start()
 
 
-def cut(proxy: CuttingProxy, marker: bytes) -> None:
+def cut(proxy: CuttingProxy, marker: bytes, prompt: Callable[[], object] = lambda: None) -> None:
     cuts = proxy.cuts
     proxy.cut(marker)
-    wait_until(lambda: proxy.cuts > cuts, "a reply to cut", PATIENCE_SECONDS)
+    wait_until(lambda: (prompt(), proxy.cuts > cuts)[1], "a reply to cut", PATIENCE_SECONDS)
 
 
 @contextmanager
 def standalone(chance: random.Random) -> Iterator[Rig]:
     with RedisServer(**DURABLE) as server, CuttingProxy(server.port) as proxy:
         faults = {
-            "kill -9 of Redis": lambda: restart(server),
-            "Redis's reply to an append cut": lambda: cut(proxy, b"\r\nappend\r\n"),
-            "Redis's reply to a checkpoint cut": lambda: cut(proxy, b"\r\ncommit\r\n"),
+            "kill -9 of Redis": lambda _: restart(server),
+            "Redis's reply to an append cut": lambda _: cut(proxy, b"\r\nappend\r\n"),
+            "Redis's reply to a checkpoint cut": lambda replica: cut(
+                proxy, b"\r\ncommit\r\n", lambda: replica.http.get("/v1/graphs/default/backup")
+            ),
         }
         yield Rig(f"redis://{HOST}:{proxy.port}", [server], ["default"], faults)
 
@@ -117,20 +121,20 @@ def standalone(chance: random.Random) -> Iterator[Rig]:
 @contextmanager
 def cluster(chance: random.Random) -> Iterator[Rig]:
     with redis_cluster(**DURABLE) as servers:
-        faults = {"kill -9 of a node": lambda: restart(chance.choice(servers))}
+        faults = {"kill -9 of a node": lambda _: restart(chance.choice(servers))}
         yield Rig(servers[0].url, servers, ["a", "b"], faults)  # slots 15495 and 3300: two nodes
 
 
 @contextmanager
 def sentinel(chance: random.Random) -> Iterator[Rig]:
     with redis_sentinel(replicas=2, **DURABLE) as (url, (primary, *others)):
-        yield Rig(url, others, ["default"], once={"kill -9 of the primary, for good": primary.kill})
+        yield Rig(url, others, ["default"], once={"kill -9 of the primary, for good": lambda _: primary.kill()})
 
 
 TOPOLOGIES = {"standalone": standalone, "cluster": cluster, "sentinel": sentinel}
 
 
-def logged(servers: list[RedisServer], graph: str) -> Iterator[EdgeBatch | Command]:
+def logged(servers: list[RedisServer], graph: str) -> Iterator[Any]:
     """Every entry that was ever appended to a graph's log, by the primaries' own files."""
     for server in servers:
         if server.call("INFO")["role"] == "master":
@@ -139,7 +143,7 @@ def logged(servers: list[RedisServer], graph: str) -> Iterator[EdgeBatch | Comma
                 reader.feed(path.read_bytes())
             while command := reader.gets():
                 if command[:2] == [b"RPUSH", f"oddlink:{{{graph}}}:log".encode()]:
-                    yield msgspec.msgpack.decode(command[2][1:], type=EdgeBatch | Command)
+                    yield content_of(command[2])
 
 
 def stored_alerts(service: Service, graph: str) -> list[str]:
@@ -215,15 +219,15 @@ def run(topology: str, bundle: Path, faults: int, seed: int = 0) -> Counter[str]
             )
 
         repeated = rig.faults | {
-            "kill -9 of a replica": lambda: restart(chance.choice(services)),
-            "a replica's reply cut": lambda: cut(chance.choice(doors), b"POST "),
-            "SIGTERM of a replica": lambda: terminate(chance.choice(services)),
+            "kill -9 of a replica": restart,
+            "a replica's reply cut": lambda replica: cut(doors[services.index(replica)], b"POST "),
+            "SIGTERM of a replica": terminate,
         }
         plan = [*rig.once.items(), *islice(cycle(repeated.items()), faults - len(rig.once))]
         chance.shuffle(plan)
         for _, fault in plan:
             go_on()
-            fault()
+            fault(chance.choice(services))
         go_on()
         stop.set()
         for client in clients:

@@ -1,6 +1,7 @@
 """A replica whose Redis dies, fills up or forgets."""
 
 import asyncio
+import random
 
 import pytest
 
@@ -37,7 +38,7 @@ async def test_edges_without_ids_count_once_though_the_reply_to_their_append_is_
     with CuttingProxy(empty_redis.port) as proxy:
         replicas = await start(url=f"redis://{HOST}:{proxy.port}")
         sent = [edge("no-id", "b", batches[0])]
-        proxy.cut(b"no-id")
+        proxy.cut(b"append")
         scorer, expected = offline(bundle, sent)
         assert (await post(replicas, sent), proxy.cuts) == (expected, 1)
         assert await digest(replicas) == scorer.state.digest()
@@ -79,7 +80,7 @@ async def test_a_full_redis_gets_room_back_without_anyone_stepping_in(start, bun
         replicas = await start(url=server.url, checkpoint_seconds=1000)
         server.call("CONFIG", "SET", "maxmemory", server.call("INFO")["used_memory"] + 8_000_000)
         fat, sent = edge("a", "b", batches[0]), []
-        fat.categorical = {str(column): b"x" * 1000 + b"\0" for column in range(200)}
+        fat.categorical = {str(n): random.Random(n).randbytes(500).hex().encode() + b"\0" for n in range(200)}
 
         async def fill():
             for _ in range(100):

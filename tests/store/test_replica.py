@@ -56,11 +56,11 @@ async def test_requests_that_wait_together_share_one_entry_and_keep_their_order(
 @on_one_store
 async def test_requests_with_columns_of_their_own_are_not_joined_into_a_huge_batch(start, batches):
     replica = await (await start()).get("g")
-    wide = [edge("a", "b", batches[0]) for _ in range(100)]
+    wide = [edge("a", "b", batches[0]) for _ in range(40)]
     for index, batch in enumerate(wide):
         batch.numeric = {f"{index}-{column}": batch.t for column in range(1000)}
     await asyncio.gather(*map(replica.submit, wide))
-    assert replica.position == 4  # 32 rows under 32,000 columns make a million cells
+    assert replica.position == 2  # 32 rows under 32,000 columns make a million cells
 
 
 async def test_a_retry_on_another_replica_after_a_kill_changes_nothing(start, bundle, batches):

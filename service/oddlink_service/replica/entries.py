@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from typing import NamedTuple
 
+import lz4.frame
 import msgspec
 
 from oddlink.commands import Command
@@ -37,16 +38,23 @@ _decode = msgspec.msgpack.Decoder(Rows | Command | RollOut).decode
 
 
 def payload_of(change: Rows | Command | RollOut) -> bytes:
-    return _VERSION + _encode(change)
+    """Compressed, since that costs less than the store would spend on the bytes saved, and with a checksum."""
+    packed: bytes = lz4.frame.compress(_encode(change), content_checksum=True)
+    return _VERSION + packed
+
+
+def content_of(payload: bytes) -> Rows | Command | RollOut:
+    if payload[:1] != _VERSION:
+        raise msgspec.DecodeError("it has another format version")
+    content: Rows | Command | RollOut = _decode(lz4.frame.decompress(memoryview(payload)[1:]))
+    return content
 
 
 async def change_of(store: Store, name: str, entry: Entry) -> Change:
     """Read an entry. One that cannot be read is never passed over, since other replicas may have applied it."""
     try:
-        if entry.payload[:1] != _VERSION:
-            raise msgspec.DecodeError("it has another format version")
-        change: Rows | Command | RollOut = _decode(memoryview(entry.payload)[1:])
-    except msgspec.DecodeError as error:
+        change = content_of(entry.payload)
+    except (RuntimeError, msgspec.DecodeError) as error:
         place = f"entry {entry.mark.position} of graph {name}"
         raise StoreError(f"{place} is damaged, or was written by a newer oddlink: {error}") from error
     if isinstance(change, RollOut):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
@@ -55,7 +56,7 @@ class _Server:
         connection = self._idle.pop() if self._idle else self._url.connection(self._address, sentinel=self._sentinel)
         try:
             async with asyncio.timeout(seconds):
-                await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+                await connection.send_packed_command(list(map(hiredis.pack_command, commands)), check_health=False)
                 replies = [await connection.read_response() for _ in commands]
         except BaseException as error:
             await connection.disconnect(nowait=True)  # replies may be left unread on it
