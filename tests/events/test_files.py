@@ -348,7 +348,7 @@ def test_a_frame_is_checked_like_a_file():
 
 def test_a_wide_table_has_numbers_text_and_faults(tmp_path):
     (tmp_path / "wide.csv").write_text(
-        "Load\n\ntime;cpu;disk\n2026-03-14;0,5;n/a\n\n2026-03-15;1,5\n2026-03-16;NaN;2\n"
+        "Load\nWhen;Use;\ntime;cpu;disk\n2026-03-14;0,5;n/a\n\n2026-03-15;1,5\n2026-03-16;NaN;2\n"
     )
     table = read_table(tmp_path / "wide.csv")
     assert table.frame.fill_nan(-1).rows() == [

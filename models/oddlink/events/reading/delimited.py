@@ -73,8 +73,7 @@ def _shape(sample: list[str], hints: Hints) -> _Shape:
     separator = _separator([line for _, line in numbered])
     rows = {number: _split(line, separator) for number, line in numbered}
     width = _commonest(max(_filled_width(cells), 1) for cells in rows.values())
-    filled = (number for number, cells in rows.items() if 2 * sum(map(bool, cells)) > width)
-    start = next(filled, numbered[0][0])
+    start = _first_row(rows, width)
     below = [cells for number, cells in rows.items() if number > start]
     if hints.header:
         if len(hints.header) not in (width, len(rows[start])):
@@ -85,6 +84,15 @@ def _shape(sample: list[str], hints: Hints) -> _Shape:
         width = max(width, _commonest(map(len, below)))
         return _Shape(separator, [str(position + 1) for position in range(width)], False, numbered[0][0])
     return _Shape(separator, _names(rows[start], below), True, start + 1)
+
+
+def _first_row(rows: dict[int, list[str]], width: int) -> int:
+    """Of the table itself: a title is narrower than it, and a row of group names has fewer names than the header."""
+    wide = [number for number, cells in rows.items() if 2 * sum(map(bool, cells)) > width] or list(rows)
+    worded = list(itertools.takewhile(lambda number: not any(map(_is_value, rows[number])), wide))
+    if not 0 < len(worded) < len(wide):
+        return wide[0]
+    return max(worded, key=lambda number: len(set(filter(None, rows[number]))))
 
 
 def _is_wide(numbered: list[tuple[int, str]], separator: str, width: int) -> bool:
