@@ -17,7 +17,7 @@ from oddlink.series.settings import DETECTORS, GRAPHS, SeriesOptions
 from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.series.train import train
 
-DESIGNED_ON = {"machine-1-6", "machine-2-7", "omi-1", "omi-5", "omi-9"}
+DESIGNED_ON = {"machine-1-6", "machine-2-1", "machine-2-7", "omi-1", "omi-5", "omi-9"}
 """The machines whose labels chose the design."""
 TARGETS = {"smd": {"ap": 0.60, "root_cause": 0.80}, "asd": {"ap": 0.50, "root_cause": 0.85}}
 """For the default detector's means."""

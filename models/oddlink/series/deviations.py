@@ -23,11 +23,16 @@ _POOLED = 16
 """A row's evidence is the root mean square over this many series, the most deviant: more would drown a fault of two."""
 _CLIP = 4.0
 """An error teaches the statistics no more than one of this many deviations."""
+_CENTRE_FIRST = 3.0
+"""An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
+level would be learned as noise, and hide the next fault of that series."""
 _HIGH = 1.5
 _BRIEF = 10.0
 """Past so many rows, a run of high scores teaches less and less."""
 _PATIENCE = 0.125
 """A run that has lasted for this share of the error window is the new normal, and is learned at the full rate."""
+_SLOW_SHARE, _SLOW_ROWS = 1 / 48, (2.5, 30.0)
+"""Evidence is also averaged over this share of the season, half an hour of a day, within these bounds."""
 _DRIFT_ROWS = 250.0
 _UNTIMED_STEP = 60.0
 """Seconds that a row without a time counts for in a budget of incidents a day."""
@@ -46,8 +51,11 @@ _ERRORS = np.dtype(
 )
 _JUDGE = np.dtype(
     [
-        ("middle", "f8"),  # of the history's log evidence
+        ("middle", "f8"),  # of the history's raw scores
         ("width", "f8"),
+        ("slow", "f8"),  # the recent mean of the evidence
+        ("slowest", "f8"),  # its cap
+        ("slow_rows", "f8"),
         ("window", "f8"),
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
@@ -83,7 +91,7 @@ class Judge:
         self.alarm = state.small("series alarm", ALARM, 1)
         self._top = np.empty(min(_POOLED, size))
         if not self._judge["width"][0]:
-            self._judge["width"] = self._judge["window"] = 1.0
+            self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
 
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
         """Start from the errors of a history, which should come from models that had not seen it."""
@@ -96,9 +104,15 @@ class Judge:
             self._errors[view, series] = centre, variance, power, centre, power, 0.0, 0.0
         _replay(self._errors, rows, self._top)
         judged = ~np.isnan(rows.observed).all(axis=1)
-        middle, high = np.quantile(rows.scores[judged], [0.5, 0.95])
-        step = settings.grid.step if settings.grid.timed else _UNTIMED_STEP
-        self._judge[0] = middle, max((high - middle) / 2, 0.05), settings.error_window, step, 0.01, 0, 0
+        raw, judge = rows.scores[judged], self._judge[0]
+        judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
+        judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
+        judge["window"], judge["high_share"] = settings.error_window, 0.01
+        judge["step"] = settings.grid.step if settings.grid.timed else _UNTIMED_STEP
+        _with_memory(self._judge, raw)
+        middle, high = np.quantile(raw, [0.5, 0.95])
+        judge["middle"], judge["width"] = middle, max((high - middle) / 2, 0.01)
+        rows.scores[judged] = (raw - middle) / judge["width"]
         self.curve["tail_share"] = SCORE_TAIL
         _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, judged)
         set_rule(self.alarm[0], threshold, self.curve[0])
@@ -127,7 +141,7 @@ class Judge:
         return self._score(_evidence(deviations, self._top))
 
     def _score(self, evidence: float) -> float:
-        return calibrated(self.curve[0], _raw(self._judge[0], evidence)) if math.isfinite(evidence) else 0.0
+        return calibrated(self.curve[0], _raw(self._judge[0], evidence)) if evidence else 0.0
 
     def drift(self, view: int) -> Array:
         """For each series, its recent errors over those of the history: about 1 or less, and at most 4."""
@@ -174,7 +188,7 @@ def _deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
 
 @kernel
 def _evidence(deviations: Array, top: Array) -> float:
-    """The logarithm of the root mean square of the highest deviations. Minus infinity for a row without values."""
+    """The square root of the highest deviations' root mean square, which tames spikes. 0 for a row without values."""
     for place in range(len(top)):
         top[place] = 0.0
     count = 0
@@ -194,13 +208,19 @@ def _evidence(deviations: Array, top: Array) -> float:
     total = 0.0
     for energy in top:
         total += energy
-    return 0.5 * math.log(total / len(top) + _FLOOR**2) if count else -math.inf
+    return math.sqrt(math.sqrt(total / len(top) + _FLOOR**2)) if count else 0.0
 
 
 @kernel
 def _raw(judge: Record, evidence: float) -> float:
-    raw: float = (evidence - judge.middle) / judge.width
+    raw: float = (math.log(evidence + judge.slow) - judge.middle) / judge.width
     return raw
+
+
+@kernel
+def _remember(judge: Record, evidence: float) -> None:
+    """Evidence that lasts counts for more. The cap keeps a fault that is over from alerting on its memory alone."""
+    judge.slow = min(judge.slow + (evidence - judge.slow) / judge.slow_rows, judge.slowest)
 
 
 @kernel
@@ -211,8 +231,8 @@ def _learn(statistics: Array, rows: Rows, row: int, rate: float) -> None:
             scale = math.sqrt(_variance(errors))
             if not np.isnan(error) and rows.doubt[row, view, series] <= scale:
                 clipped = min(max(error, -_CLIP * scale), _CLIP * scale)
-                errors.centre += rate * clipped
-                errors.power += rate * (clipped**2 - errors.power)
+                errors.centre += rate * _CENTRE_FIRST * clipped
+                errors.power += rate / _CENTRE_FIRST * (clipped**2 - errors.power)
 
 
 @kernel
@@ -231,9 +251,10 @@ def _judge(
     for row in range(start, len(rows.scores)):
         evidence = _deviate(statistics, rows, row, top)
         rows.levels[row] = alarm.level
-        if evidence == -math.inf:
+        if evidence == 0.0:
             continue
         raw = _raw(judge, evidence)
+        _remember(judge, evidence)
         rows.scores[row] = calibrated(curve, raw)
         judge.rows += 1
         judge.high_share += ((rows.scores[row] > 2.0) - judge.high_share) / (4 * _DRIFT_ROWS)
@@ -253,6 +274,15 @@ def _judge(
 
 
 @kernel
+def _with_memory(judges: Array, evidence: Array) -> None:
+    """Turns a history's evidence into raw scores."""
+    for row in range(len(evidence)):
+        now = evidence[row]
+        evidence[row] = _raw(judges[0], now)
+        _remember(judges[0], now)
+
+
+@kernel
 def _replay(statistics: Array, rows: Rows, top: Array) -> None:
     """Leaves each row's evidence in place of its score."""
     for row in range(len(rows.scores)):
@@ -261,11 +291,10 @@ def _replay(statistics: Array, rows: Rows, top: Array) -> None:
 
 @kernel
 def _calibrate(judges: Array, curves: Array, alarms: Array, peaks: Array, scores: Array, judged: Array) -> None:
-    """Fit the curve to a history's evidence, and turn that into scores."""
+    """Fit the curve to a history's raw scores, and calibrate those."""
     judge, curve = judges[0], curves[0]
     for row in range(len(scores)):
         if judged[row]:
-            scores[row] = _raw(judge, scores[row])
             observe(curve, scores[row], 1.0, 0.0)
     refit(curve, 0.0)
     for row in range(len(scores)):

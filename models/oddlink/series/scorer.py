@@ -52,7 +52,7 @@ class SeriesScorer:
         state, model = self.state, Model.in_state(self.state)
         if model.kind != "series":
             raise BundleError("this bundle is for a graph of edges: `oddlink series train` makes one for series")
-        self.model, self._model_name = model, model.name
+        self.model, self.model_name = model, model.name
         self.settings = msgspec.convert(model.settings, SeriesSettings)
         self.names = self.settings.names
         self.columns = {name: column for column, name in enumerate(self.names)}
@@ -88,7 +88,7 @@ class SeriesScorer:
             score=np.zeros(count),
             alert=np.zeros(count, bool),
             duplicate=np.zeros(count, bool) if sifted is None else sifted.duplicate,
-            model=self._model_name,
+            model=self.model_name,
             names=self.names,
             deviations=np.full((count, len(self.names)), np.nan, np.float32),
             raised={flag: np.zeros(count, bool) for flag in _FLAGS},
@@ -183,7 +183,7 @@ class SeriesScorer:
             target=neighbors[0].node if neighbors else named[0],
             score=result.score,
             threshold=float(level),
-            model=self._model_name,
+            model=self.model_name,
             kind="series",
             parts=result.parts or {},
             flags=result.flags or [],
@@ -258,7 +258,7 @@ class SeriesScorer:
             rows=int(self._tally["rows"][0]),
             series=self.names,
             new_series=self.memory.new_series,
-            model=self._model_name,
+            model=self.model_name,
             detector=self.model.detector,
             graph=self.settings.options.graph_kind,
             step=grid.step if grid.timed else None,

@@ -10,7 +10,7 @@ START, STEP = 1_767_571_200.0, 60.0
 
 
 def metrics(rows: int, size: int, *, group: int = 4, day: int = 1440, seed: int = 0) -> History:
-    """Each run of `group` series follows one load, which wanders about a daily cycle, with noise and units of its own."""
+    """Each run of `group` series follows one load that wanders about a daily cycle, in its own noise and units."""
     random, loads = np.random.default_rng(seed), -(-size // group)
     wander = lfilter([np.sqrt(1 - 0.97**2)], [1, -0.97], random.normal(size=(rows, loads)), axis=0)
     cycle = np.sin(2 * np.pi * (np.arange(rows)[:, None] / day + random.random(loads)))
@@ -20,10 +20,11 @@ def metrics(rows: int, size: int, *, group: int = 4, day: int = 1440, seed: int 
 
 
 def drifting_apart(history: History, first: int, second: int, rows: slice) -> History:
-    """Two series part slowly, each towards a side of its usual band, which neither leaves."""
+    """One series creeps up and another down, by at most 0.7 standard deviations, and never past 1.5 from its mean."""
     values = history.values.copy()
     way = np.minimum(np.linspace(0, 2, len(values[rows])), 1)
     for column, side in ((first, 1), (second, -1)):
-        inside = values[:, column].mean() + 0.5 * side * values[:, column].std()
-        values[rows, column] += way * (inside - values[rows, column]) * 0.8
+        mean, spread = values[:, column].mean(), values[:, column].std()
+        room = np.maximum(1.5 - side * (values[rows, column] - mean) / spread, 0)
+        values[rows, column] += side * spread * np.minimum(0.7 * way, room)
     return History(history.names, values, history.t)
