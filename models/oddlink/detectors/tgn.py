@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from oddlink.compiled import Array
 from oddlink.detectors.neural.detector import NeuralDetector
-from oddlink.detectors.neural.examples import at_least_one_column
 from oddlink.detectors.neural.layers import Linear, TimeEncoding, dropout, hiding
 from oddlink.detectors.neural.network import Count, Inputs, Network, Rate, Sizes
 from oddlink.detectors.neural.node_memory import MemoryExamples, NodeMemory
@@ -74,6 +73,7 @@ class TgnNetwork(Network):
     SIZES = TgnSizes
     BLOCK = 128
     BATCH = 256
+    LEARNING_RATE = 3e-3  # its batches are four times as large
 
     def __init__(self, sizes: TgnSizes, message_width: int, context: bool) -> None:
         super().__init__(sizes, message_width, context)
@@ -108,13 +108,13 @@ class Tgn(NeuralDetector):
         cell = self._network.get_submodule("cell")
         self._memory = NodeMemory(state, cell, self._network.memory_width, max(message_width, 1))
 
-    def learn(self, edges: Edges) -> None:
-        super().learn(edges)
-        self._memory.learn(Edges(edges.records, at_least_one_column(edges.messages)))
-
     def erase(self, slot: int, node_id: int) -> None:
         super().erase(slot, node_id)
         self._memory.erase(node_id)
+
+    def _learn(self, log: Edges) -> None:
+        super()._learn(log)
+        self._memory.learn(log)
 
     def _read(self, log: Edges, learned: int, asked: Array, seen: Array) -> None:
         super()._read(log, learned, asked, seen)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,14 +15,12 @@ from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History, TrainingOptions
 from oddlink.detectors.neural.examples import Examples
 from oddlink.detectors.neural.layers import TimeEncoding
-from oddlink.detectors.neural.network import Network
+from oddlink.detectors.neural.network import Network, Sizes
 from oddlink.errors import InputError, TrainingError
 from oddlink.progress import Progress
 from oddlink.training.metrics import auc
 from oddlink.training.negatives import BENIGN, Sample, Sampler, sampler
 
-LEARNING_RATE = 1e-3
-"""The highest of the paper's grid."""
 MOST_EPOCHS = 50
 """The paper's."""
 DEFAULT_EPOCHS, DEFAULT_EDGES = 10, 300_000
@@ -61,7 +59,12 @@ class _Budget:
 
 
 def fit_network(
-    make: Callable[[], Network], reader: type[Examples], history: History, options: TrainingOptions, progress: Progress
+    architecture: type[Network],
+    sizes: Sizes,
+    reader: type[Examples],
+    history: History,
+    options: TrainingOptions,
+    progress: Progress,
 ) -> Trained:
     """Train once for each learning rate, and keep the weights that do best on the end of the history."""
     device = _device(options.device)
@@ -69,15 +72,15 @@ def fit_network(
     if count < _FEWEST_EDGES:
         raise TrainingError(f"a neural detector needs at least {_FEWEST_EDGES} edges to fit on, and there are {count}")
     cut = count - min(math.ceil(_HELD_OUT_SHARE * count), _MOST_HELD_OUT)
-    name = options.sampler or "paper"
+    name = options.sampler or "typed"
     negatives = sampler(history, name, 0, cut)
     held_out = sampler(history, name, cut, count).draw(np.arange(cut, count), np.random.default_rng(options.seed))
-    rates = options.learning_rates or (LEARNING_RATE,)
+    rates = options.learning_rates or (architecture.LEARNING_RATE,)
     runs = []
     for rate in rates:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(options.seed)
-            network = make().to(device)
+            network = architecture(sizes, history.edges.messages.shape[1], options.context).to(device)
             run = _Run(network, reader(history, network, device), negatives, held_out, rate)
             budget = _Budget(
                 _edges(options, cut), 60 * (options.max_minutes or math.inf) / len(rates), time.monotonic()

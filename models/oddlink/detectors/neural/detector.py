@@ -1,5 +1,6 @@
 """The detector contract, for any network that reads neighbor rings."""
 
+import dataclasses
 from typing import Any, ClassVar
 
 import msgspec
@@ -9,7 +10,7 @@ import torch
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, Detector, Fitted, History, Logits, TrainingOptions
 from oddlink.detectors.neural.blocks import Blocks
-from oddlink.detectors.neural.examples import Examples, at_least_one_column
+from oddlink.detectors.neural.examples import Examples
 from oddlink.detectors.neural.heads import Heads
 from oddlink.detectors.neural.network import Network, Sizes
 from oddlink.detectors.neural.rings import Rings, group_starts
@@ -42,16 +43,16 @@ class NeuralDetector(Detector):
     @classmethod
     def fit(cls, history: History, options: TrainingOptions, progress: Progress) -> Fitted:
         sizes = cls._sizes(dict(options.sizes or {}))
-        width = history.edges.messages.shape[1]
-        context = options.context and width > 0
+        context = options.context and history.edges.messages.shape[1] > 0
+        history = dataclasses.replace(history, edges=_with_message(history.edges))
         trained = fit_network(
-            lambda: cls.NETWORK(sizes, max(width, 1), context), cls.EXAMPLES, history, options, progress
+            cls.NETWORK, sizes, cls.EXAMPLES, history, dataclasses.replace(options, context=context), progress
         )
         settings = {"sizes": msgspec.to_builtins(sizes), "context": context, "kinds": trained.kinds}
         return Fitted(settings, trained.weights, trained.report)
 
     def score(self, edges: Edges) -> Logits:
-        log = Edges(edges.records, at_least_one_column(edges.messages))
+        log = _with_message(edges)
         seen = group_starts(log.records)
         by_kind = np.empty((len(seen), len(KINDS)), np.float32)
         learned = 0
@@ -61,14 +62,17 @@ class NeuralDetector(Detector):
             self._read(log, learned, asked, seen[block])
             by_kind[block] = self._blocks.run(len(asked))
             learned = int(seen[block][-1])
-        self.learn(Edges(log.records[learned:], log.messages))
+        self._learn(Edges(log.records[learned:], log.messages))
         return self._heads(by_kind)
 
     def learn(self, edges: Edges) -> None:
-        self._rings.learn(edges.records, at_least_one_column(edges.messages))
+        self._learn(_with_message(edges))
 
     def erase(self, slot: int, node_id: int) -> None:
         self._rings.erase(node_id)
+
+    def _learn(self, log: Edges) -> None:
+        self._rings.learn(*log)
 
     def _read(self, log: Edges, learned: int, asked: Array, seen: Array) -> None:
         """Fill the block's buffers, learning the log as far as its last edge sees."""
@@ -82,3 +86,8 @@ class NeuralDetector(Detector):
         except msgspec.ValidationError as error:
             known = ", ".join(cls.NETWORK.SIZES.__struct_fields__)
             raise InputError(f"the sizes of {cls.__name__} are {known}: {error}") from error
+
+
+def _with_message(edges: Edges) -> Edges:
+    """Edges without a message have one that is zero, as in the paper."""
+    return edges if edges.messages.shape[1] else Edges(edges.records, np.zeros((len(edges.messages), 1), np.float32))

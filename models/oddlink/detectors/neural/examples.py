@@ -18,11 +18,6 @@ class Reading(NamedTuple):
     rows: Array  # of each edge's own message
 
 
-def at_least_one_column(messages: Array) -> Array:
-    """Edges without a message have one that is zero, as in the paper."""
-    return messages if messages.shape[1] else np.zeros((len(messages), 1), np.float32)
-
-
 class Examples:
     """Reads real and made-up edges at their place in one history."""
 
@@ -30,7 +25,7 @@ class Examples:
         self._history = history
         self._network = network
         self._device = device
-        messages = at_least_one_column(history.edges.messages)
+        messages = history.edges.messages
         self._messages = torch.from_numpy(np.concatenate([np.zeros_like(messages[:1]), messages])).to(device)
         self._rows = np.arange(1, len(messages) + 1, dtype=np.int32)[:, None]  # 0 is padding's
 

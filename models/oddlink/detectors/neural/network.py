@@ -48,6 +48,8 @@ class Network(nn.Module, ABC):
     """Edges scored at once: as many as keep a layer's values in the processor's cache."""
     BATCH: ClassVar[int] = 64
     """Examples in a step of training, negatives included."""
+    LEARNING_RATE: ClassVar[float] = 1e-3
+    """The highest of the paper's grid."""
 
     memory_width = 0
     """Of the learned vector that each node keeps, in a network that has one."""

@@ -118,7 +118,8 @@ def _replay(
         for end in range(2):
             node, slot = (edge.u_id, edge.u) if end == 0 else (edge.v_id, edge.v)
             tokens = (ids[index, end], slots[index, end], ages[index, end], out[index, end])
-            tokens[0][0], tokens[1][0] = node, slot
+            ids[index, end, 0], slots[index, end, 0], ages[index, end, 0] = node, slot, 0
+            out[index, end, 0] = 0
             _read(heads, entries, kept, node, slot, edge.t, np.float32(-1), 1, first_hop, tokens)
             for hop in range(first_hop if second_hop else 0):
                 via, via_slot, via_age = tokens[0][1 + hop], tokens[1][1 + hop], tokens[2][1 + hop]
