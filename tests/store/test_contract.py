@@ -155,6 +155,13 @@ async def test_blobs_that_nothing_names_expire_and_the_others_do_not(store, monk
     assert [await store.get("g", key) for key in ("orphan", "weights", *first.blobs)] == [None, b"w", b"state"]
 
 
+async def test_discarding_drops_only_blobs_that_nothing_names(store):
+    first = await created(store)
+    await store.put("g", "unused", b"x")
+    await store.discard("g", ["unused", *first.blobs])
+    assert [await store.get("g", key) for key in ("unused", *first.blobs)] == [None, b"state"]
+
+
 async def test_a_blob_stays_until_the_last_entry_that_names_it_is_trimmed(store):
     first = await created(store)
     await store.put("g", "weights", b"w")

@@ -23,28 +23,29 @@ def new_id() -> str:
 class LayerWriter:
     """Stores segments as the blobs of one layer."""
 
-    def __init__(self, store: Store, name: str, *, after: Checkpoint | None, blob_bytes: int = SEGMENT_BYTES) -> None:
-        self._store, self._name, self._blob_bytes = store, name, blob_bytes
+    def __init__(self, store: Store, name: str, *, after: Checkpoint | None) -> None:
+        self._store, self._name = store, name
         self._prefix = f"{after.id if after else 'seed'}-{new_id()}"
         self._overdraw = after is not None
         self.layer = Layer([], 0)
 
-    async def write(self, segments: deque[Segment] | deque[bytes]) -> None:
+    async def write(self, segments: deque[Segment] | deque[bytes], piece: int = SEGMENT_BYTES) -> None:
         """Empty the queue into the store a blob at a time, so that neither it nor this process is held up."""
         while segments:
-            blob = await asyncio.to_thread(self._next_blob, segments)
+            blob = await asyncio.to_thread(_next_blob, segments, piece)
             key = f"{self._prefix}-{len(self.layer.blobs)}"
             await self._store.put(self._name, key, blob, overdraw=self._overdraw)
             self.layer.blobs.append(key)
             self.layer.size += len(blob)
 
-    def _next_blob(self, segments: deque[Segment] | deque[bytes]) -> bytes:
-        packed, size = [], 0
-        while segments and size < self._blob_bytes // 2:
-            segment = segments.popleft()
-            packed.append(segment if isinstance(segment, bytes) else pack(segment))
-            size += len(packed[-1])
-        return msgspec.msgpack.encode(packed)
+
+def _next_blob(segments: deque[Segment] | deque[bytes], piece: int) -> bytes:
+    packed, size = [], 0
+    while segments and size < piece // 2:
+        segment = segments.popleft()
+        packed.append(segment if isinstance(segment, bytes) else pack(segment))
+        size += len(packed[-1])
+    return msgspec.msgpack.encode(packed)
 
 
 async def create(

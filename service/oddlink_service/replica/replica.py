@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from oddlink.alerting.result import Explain
@@ -17,7 +17,7 @@ from oddlink_service.replica.kinds import KINDS, KindName, Rows, Scorer, check_b
 from oddlink_service.replica.waiting import Errand, Submission, Waiting
 from oddlink_service.replica.working_copy import WorkingCopy
 from oddlink_service.store.contract import Store
-from oddlink_service.store.errors import GraphGoneError, ServiceError, StoreDownError, StoreError, StoreFullError
+from oddlink_service.store.errors import GraphGoneError, ShuttingDownError, StoreDownError, StoreError, StoreFullError
 
 _FOLLOW_SECONDS = 0.2
 """How often an idle replica looks at the log."""
@@ -91,7 +91,7 @@ class Replica:
     async def command(self, command: Command) -> object:
         """Have every replica obey a command at one place in the log. An erasure returns once it has left the store."""
         await self.read(lambda scorer: scorer.check(command))
-        answer = await self._errand(lambda: self._append(payload_of(command), "none"))
+        answer = await self._errand(lambda: self._append(command))
         if isinstance(command, Erase):
             await self.save()
         return answer
@@ -104,7 +104,7 @@ class Replica:
         await asyncio.to_thread(check_bundle, bundle)
         await self.read(lambda scorer: scorer.check_roll_out(bundle, replace_memory))
         blobs = await store_bundle(self._store, self.name, bundle)
-        await self._errand(lambda: self._append(payload_of(RollOut(blobs, replace_memory)), "none", blobs))
+        await self._errand(lambda: self._append(RollOut(blobs, replace_memory), blobs))
         _log.info("%s now scores with %s", self.name, bundle.model.name)
 
     async def read(self, look: Callable[[Scorer], _Result], *, fresh: bool = True) -> _Result:
@@ -129,7 +129,7 @@ class Replica:
     async def stop(self) -> None:
         """Answer all that is waiting, write a checkpoint, and close."""
         if not self.closed:
-            self._refusal = lambda: ServiceError("this replica is shutting down")
+            self._refusal = ShuttingDownError
             try:
                 await self.save()
             except OddlinkError as error:
@@ -137,14 +137,17 @@ class Replica:
         self.close()
         await asyncio.wait([self._worker, *self._chores])
 
-    def close(self, *, deleted: bool = False) -> None:
-        if deleted or self._refusal is None:
+    def close(self, *, deleted: bool = False) -> OddlinkError:
+        """Give up all work at once. Returns the error that callers get from now on."""
+        if deleted:
             self._refusal = lambda: NotFoundError(f"{self.name} has been deleted")
+        self._refusal = self._refusal or ShuttingDownError
         for task in (self._worker, *self._chores):
             task.cancel()
         self._waiting.close(self._refusal())
         self._follower.close()
         self._announce()
+        return self._refusal()
 
     async def _errand(self, run: Callable[[], Awaitable[Any]], *, needs_store: bool = True) -> Any:
         future = self._worker.get_loop().create_future()
@@ -177,6 +180,7 @@ class Replica:
                         future.set_exception(failure)
                 if not isinstance(error, Exception):
                     raise
+            self._follower.copy.measure()
             if self._told != self._follower.copy.news:
                 self._told = self._follower.copy.news
                 self._announce()
@@ -184,14 +188,14 @@ class Replica:
     def _take_in(self, error: BaseException) -> Exception:
         """Act on what an error says of the graph or the store, and return the one to answer with."""
         if isinstance(error, GraphGoneError) and error.deleted:
-            self.close(deleted=True)
-        elif isinstance(error, StoreDownError):
+            return self.close(deleted=True)
+        if not isinstance(error, Exception):  # cancelled, by `close` or with the event loop
+            return self.close()
+        if isinstance(error, StoreDownError):
             self._waiting.fail(error)  # rather than have each wait out the same silence in turn
         elif isinstance(error, StoreFullError):
             self._checkpoints.store_full = True
-        if isinstance(error, Exception) and not (isinstance(error, GraphGoneError) and error.deleted):
-            return error
-        return self._refusal() if self._refusal else ServiceError("this replica is shutting down")
+        return error
 
     async def _score(self, group: list[Submission]) -> None:
         first = group[0]
@@ -209,8 +213,8 @@ class Replica:
                 job.future.set_result((scores, start, start + job.rows))
             start += job.rows
 
-    async def _append(self, payload: bytes, explain: Explain, blobs: list[str] | None = None) -> object:
-        outcome = await self._follower.append(payload, explain, blobs or ())
+    async def _append(self, change: Command | RollOut, blobs: Sequence[str] = ()) -> object:
+        outcome = await self._follower.append(payload_of(change), "none", blobs)
         if outcome is SKIPPED:
             raise InputError("this could not be applied, and changed nothing; the service's log has the cause")
         if isinstance(outcome, OddlinkError):

@@ -18,7 +18,7 @@ from oddlink_service.store.contract import Store
 from oddlink_service.store.errors import (
     ConflictError,
     GraphGoneError,
-    ServiceError,
+    ShuttingDownError,
     StoreDownError,
     StoreError,
     StoreLoadingError,
@@ -173,7 +173,7 @@ class Replicas:
             raise NotFoundError(f"this replica does not serve {name}")
         async with self._locks.setdefault(name, asyncio.Lock()):
             if self._stopping:
-                raise ServiceError("this replica is shutting down")
+                raise ShuttingDownError
             yield
 
     async def _create(self, name: str, bundle: Bundle, *, replace: bool = False) -> bool:

@@ -40,21 +40,22 @@ class Saving:
 
     async def run(self) -> Checkpoint | None:
         """Return the new checkpoint, or None if something else came first."""
+        writer = LayerWriter(self._store, self._name, after=self._previous)
         try:
-            checkpoint = await self._write()
+            checkpoint = await self._write(writer)
         except _OvertakenError:
+            await self._store.discard(self._name, writer.layer.blobs)
             return None
         return checkpoint if await self._store.commit(self._name, self._previous, checkpoint) else None
 
-    async def _write(self) -> Checkpoint:
+    async def _write(self, writer: LayerWriter) -> Checkpoint:
         started = time.monotonic()
         since, size = await self._pause(self._plan)
         piece = min(max(size // 64, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
-        writer = LayerWriter(self._store, self._name, after=self._previous, blob_bytes=piece)
         segments, sliced, mark = self._state.segments(since, piece), size > _ONE_PAUSE_BYTES, None
         while mark is None:
             taken, mark = await self._pause(lambda: self._take(segments, sliced))
-            await writer.write(taken)
+            await writer.write(taken, piece)
         layers = [writer.layer] if since is None else [*self._previous.layers, writer.layer]
         return Checkpoint(id=new_id(), mark=mark, layers=layers, seconds=time.monotonic() - started)
 

@@ -32,6 +32,8 @@ class WorkingCopy:
         """Of the last erasure."""
         self.seconds_a_row = float("inf")
         """In the last batch."""
+        self.state_bytes: int = scorer.state.nbytes
+        self._measured_at = 0.0
         self.news = 0
         """Counts the entries that a reader of alerts should hear of."""
 
@@ -39,10 +41,10 @@ class WorkingCopy:
     def mark(self) -> Mark:
         return self.tally.mark
 
-    @property
-    def state_bytes(self) -> int:
-        size: int = self.scorer.state.nbytes
-        return size
+    def measure(self) -> None:
+        """Bring `state_bytes`, which may be read during a pass, up to date: at most ten times a second."""
+        if (now := time.monotonic()) - self._measured_at > 0.1:
+            self.state_bytes, self._measured_at = self.scorer.state.nbytes, now
 
     def apply(self, mark: Mark, change: Change | None, size: int, explain: Explain) -> object:
         """Return the scores, or the answer to a command, or its refusal. If this raises, the copy is spoilt."""

@@ -61,14 +61,16 @@ class Checkpoint(_Version, frozen=True, kw_only=True):
         return msgspec.msgpack.encode(self)
 
     @classmethod
-    def decode(cls, stored: bytes) -> "Checkpoint":
+    def decode(cls, name: str, stored: bytes) -> "Checkpoint":
         try:
             version = msgspec.msgpack.decode(stored, type=_Version).format_version
             if version != FORMAT_VERSION:
-                raise StoreError(f"its state has format version {version}, and this oddlink reads {FORMAT_VERSION}")
+                raise StoreError(
+                    f"graph {name} is stored in format version {version}, and this oddlink reads {FORMAT_VERSION}"
+                )
             return msgspec.msgpack.decode(stored, type=cls)
         except msgspec.DecodeError as error:
-            raise StoreError(f"its checkpoint is damaged: {error}") from error
+            raise StoreError(f"the checkpoint of graph {name} is damaged: {error}") from error
 
 
 class Store(ABC):
@@ -133,6 +135,10 @@ class Store(ABC):
 
     @abstractmethod
     async def get(self, name: str, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    async def discard(self, name: str, keys: Sequence[str]) -> None:
+        """Drop now those of these blobs that nothing names."""
 
     @abstractmethod
     async def checkpoint(self, name: str) -> Checkpoint:

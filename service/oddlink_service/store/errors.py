@@ -5,6 +5,7 @@ OddlinkError
     ├── OverloadError       429  too much is waiting; nothing was stored
     ├── ConflictError       409  the name is taken
     │   └── TooManyGraphsError
+    ├── ShuttingDownError   503  another replica, or this one once it is back, will answer
     └── StoreError          503  the store refuses, or holds what cannot be read
         ├── StoreDownError      it does not answer; what was sent may have been stored
         │   └── StoreLoadingError
@@ -43,6 +44,11 @@ class ConflictError(ServiceError):
 class TooManyGraphsError(ConflictError):
     def __init__(self, name: str, limit: int) -> None:
         super().__init__(f"graph {name} cannot be made: the store holds as many as it may ({limit})")
+
+
+class ShuttingDownError(ServiceError):
+    def __init__(self) -> None:
+        super().__init__("this replica is shutting down")
 
 
 class StoreError(ServiceError):

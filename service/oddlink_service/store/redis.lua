@@ -1,4 +1,4 @@
--- Each function is one atomic step on one graph. Redis does not roll a script back, so each checks first and writes last.
+-- The atomic steps on one graph. Redis does not roll a script back, so each checks first and writes last.
 
 local graph = KEYS[1]   -- hash: base, checkpoint (with its id and position), leases, cursors; or only `deleted`
 local log = KEYS[2]     -- list: the payloads from position base + 1
@@ -119,6 +119,11 @@ local function put(key, data, seconds)
   return {'ok'}
 end
 
+local function discard(keys)
+  drop_unused(cmsgpack.unpack(keys))
+  return {'ok'}
+end
+
 local function checkpoint()
   local stored = call('HGET', graph, 'checkpoint')
   return stored and {'ok', stored} or absent()
@@ -192,7 +197,7 @@ local function set_cursor(role, holder, value)
 end
 
 local steps = {
-  append = append, read = read, trim = trim, put = put, checkpoint = checkpoint, create = create, commit = commit,
-  delete = delete, lease = lease, release = release, set_cursor = set_cursor,
+  append = append, read = read, trim = trim, put = put, discard = discard, checkpoint = checkpoint, create = create,
+  commit = commit, delete = delete, lease = lease, release = release, set_cursor = set_cursor,
 }
 return steps[ARGV[1]](unpack(ARGV, 2))

@@ -126,8 +126,11 @@ class RedisStore(Store):
         blob: bytes | None = await self._call(graph, ("GET", f"{graph}:blob:{key}"))
         return blob
 
+    async def discard(self, name: str, keys: Sequence[str]) -> None:
+        await self._step(name, "discard", _list(keys))
+
     async def checkpoint(self, name: str) -> Checkpoint:
-        return Checkpoint.decode((await self._step(name, "checkpoint"))[0])
+        return Checkpoint.decode(name, (await self._step(name, "checkpoint"))[0])
 
     async def commit(self, name: str, previous: Checkpoint, checkpoint: Checkpoint) -> bool:
         before, after = set(previous.blobs), set(checkpoint.blobs)
@@ -191,7 +194,7 @@ class RedisStore(Store):
         except NoScriptError:
             status, *reply = await self._link.call(keys[0], ("EVAL", _SCRIPT, *rest), confirm=confirm)
         if status == b"ok":
-            return reply
+            return list(reply)
         if status == b"moved":
             raise LogMovedError(name)
         if status == b"expired":

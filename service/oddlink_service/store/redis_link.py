@@ -20,14 +20,18 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from oddlink_service.store.errors import StoreDownError, StoreError, StoreFullError, StoreLoadingError
 from oddlink_service.store.redis_url import Address, RedisUrl, describe
 
-RedisCommand = tuple[bytes | str | int, ...]
+RedisCommand = Any
+"""A tuple of bytes, strings and integers, which hiredis's own annotations have no type for."""
 
 _REPLY_SECONDS = 5.0
 _DIRECTIONS_SECONDS = 1.0
 """To ask one Sentinel or node where the primaries are, before turning to the next."""
 _WAIT_MILLISECONDS = 2000
-_REPLICA_MISSED_SECONDS = 15.0
-"""A primary whose replicas have left may have been replaced. After this long, it is trusted alone."""
+_REPLICA_MISSED_SECONDS = 20.0
+"""A primary whose replicas have left may have been replaced. After this long, it is trusted alone.
+
+A Cluster's primary that is cut off stops taking writes after 15 s, by default.
+"""
 _IDLE_CONNECTIONS = 16
 _MOVED_ON = (exceptions.ReadOnlyError, exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError)
 
@@ -99,6 +103,8 @@ class _Server:
         self.fit = False
         if info.get("loading") == "1":
             raise StoreLoadingError(f"{self.name} is loading its data")
+        if info.get("redis_mode") == "sentinel":
+            raise StoreError(f"{self.name} is a Sentinel: its URL is redis+sentinel://HOST:PORT/SERVICE")
         if info.get("role") != "master":
             raise StoreDownError(f"{self.name} is a replica, not the primary")
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":

@@ -59,7 +59,8 @@ class RedisUrl:
     def connection(self, address: Address, *, sentinel: bool = False) -> AbstractConnection:
         """A connection that is not yet open. It never resends by itself, and leaves time limits to its caller."""
         host, port = address
-        options = {"socket_read_size": 1 << 20} | self._options | (self._sentinel_login if sentinel else {})
+        options: dict[str, Any] = {"socket_read_size": 1 << 20, **self._options}
+        options |= self._sentinel_login if sentinel else {}
         options |= {"host": host, "port": port} if port else {"path": host}
         options |= {"protocol": 2, "socket_timeout": None, "decode_responses": False}
         connection: AbstractConnection = options.pop("connection_class", Connection)(**options)

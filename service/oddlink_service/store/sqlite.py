@@ -174,10 +174,15 @@ class SqliteStore(Store):
         return blob
 
     @_in_thread
+    def discard(self, name: str, keys: Sequence[str]) -> None:
+        self._run("BEGIN IMMEDIATE")
+        self._drop_unused(name, keys)
+
+    @_in_thread
     def checkpoint(self, name: str) -> Checkpoint:
         if (stored := self._value("SELECT checkpoint FROM graphs WHERE graph = ?", name)) is None:
             raise GraphGoneError(name, deleted=True)
-        return Checkpoint.decode(stored)
+        return Checkpoint.decode(name, stored)
 
     @_in_thread
     def commit(self, name: str, previous: Checkpoint, checkpoint: Checkpoint) -> bool:
