@@ -8,7 +8,8 @@ from oddlink.alerting.result import Result
 from oddlink.events.batch import Column
 
 ARROW = "application/vnd.apache.arrow.stream"
-TAR = "application/x-tar"
+TAR = "application/octet-stream"
+"""A bundle's folder as a tar file. Tools that read OpenAPI know this type, and not `application/x-tar`."""
 
 
 class Answer(Result, kw_only=True, omit_defaults=True, gc=False):

@@ -89,7 +89,7 @@ class Metrics:
         traffic.score_sum += float(scores.sum())
         if scored.alerts:
             first, last = np.count_nonzero(scored.alert[:start]), np.count_nonzero(scored.alert[:stop])
-            traffic.alerts.update(getattr(alert, "kind", "series") for alert in scored.alerts[first:last])
+            traffic.alerts.update(getattr(alert, "kind", "series") for alert in scored.alerts[int(first) : int(last)])
 
     def collect(self) -> Iterator[Metric]:
         edges = CounterMetricFamily("oddlink_edges", "Edges, events and points accepted.", labels=["graph"])

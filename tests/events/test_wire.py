@@ -111,9 +111,9 @@ def test_seven_is_one_node_and_a_time_left_out_is_now():
     ],
 )
 def test_a_bad_edge_names_its_field_and_cause_and_spares_the_rest(change, error):
-    before, bad, after = read([GOOD, GOOD | change, GOOD])
+    before, bad, *after = read([GOOD, GOOD | change, GOOD, GOOD])
     assert error in bad
-    assert before == after == GOOD
+    assert [before, *after] == [GOOD] * 3
 
 
 def test_a_broken_line_costs_only_itself():
@@ -180,7 +180,7 @@ edges = st.fixed_dictionaries(
 
 
 @seeded
-@given(st.lists(edges, min_size=1, max_size=5), st.sampled_from([BUNDLED, COLD, EdgeReader([])]))
+@given(st.lists(edges, min_size=4, max_size=6), st.sampled_from([BUNDLED, COLD, EdgeReader([])]))
 def test_an_edge_reads_the_same_alone_as_in_any_company(sent, reader):
     alone = [read(edge, reader)[0] for edge in sent]
     assert read(sent, reader) == alone
@@ -189,9 +189,15 @@ def test_an_edge_reads_the_same_alone_as_in_any_company(sent, reader):
 
 
 @seeded
-@given(st.lists(moments.filter(lambda text: 0 <= seconds(text) < NOW), min_size=1, max_size=5))
+@given(st.lists(moments.filter(lambda text: 0 <= seconds(text) < NOW), min_size=4, max_size=6))
 def test_a_column_of_dates_agrees_to_the_bit_with_one_date(texts):
     assert [edge["t"] for edge in read([GOOD | {"t": text} for text in texts])] == list(map(seconds, texts))
+
+
+@seeded
+@given(st.lists(st.one_of(st.integers(0, 18 * 10**17), st.floats(0, 1.8e12)), min_size=4, max_size=6))
+def test_a_column_of_epochs_agrees_to_the_bit_with_one_epoch(epochs):
+    assert read([GOOD | {"t": t} for t in epochs]) == [read(GOOD | {"t": t})[0] for t in epochs]
 
 
 @seeded

@@ -37,6 +37,9 @@ _MOMENTS = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _BEYOND_MICROSECONDS = re.compile(r"(?<=\.[0-9]{6})[0-9]+")
 """msgspec would round these digits, where `seconds` drops them."""
 
+_FEW = 3
+"""So few times are read sooner one by one."""
+
 
 class Fault(NamedTuple):
     """Why a row was rejected."""
@@ -76,13 +79,14 @@ class Sieve:
             v=self._ends("v", v),
             t=self._times(t, now),
             ids=self._ids(ids),
+            numeric=self._numbers({column.name: values for column, values in message if column.kind == "numeric"}),
+            categorical={
+                column.name: self._categories(column.name, values)
+                for column, values in message
+                if column.kind == "categorical"
+            },
             arrived=struct.pack("<d", now) * len(u),
         )
-        for column, values in message:
-            if column.kind == "numeric":
-                batch.numeric[column.name] = self._numbers(column.name, values)
-            else:
-                batch.categorical[column.name] = self._categories(column.name, values)
         if not self.faults:
             return Parsed(batch, {})
         good = [row not in self.faults for row in range(len(u))]
@@ -107,19 +111,25 @@ class Sieve:
         texts = self._texts(f"m.{name}", "message", values, category_of, MAX_VALUE_BYTES)
         return pack_texts(texts if BOOLEANS.keys().isdisjoint(texts) else [BOOLEANS.get(text, text) for text in texts])
 
-    def _numbers(self, name: str, values: Sequence[Any]) -> Numbers:
+    def _numbers(self, columns: dict[str, Sequence[Any]]) -> dict[str, Numbers]:
         """A NaN here is a value left out: the readers give a NaN that was sent as infinite."""
-        packed = _as_doubles(values) or _as_doubles([math.nan if value is None else value for value in values])
-        if packed is not None and not np.count_nonzero(np.isinf(unpack_numbers(packed))):
+        packed = {
+            name: _as_doubles(values) or _as_doubles([math.nan if value is None else value for value in values])
+            for name, values in columns.items()
+        }
+        if all(packed.values()) and _is_finite(b"".join(packed.values())):
             return packed
-        given = [None if value != value else value for value in values]
-        return pack_numbers(self._one_by_one(f"m.{name}", "message", given, number_of, math.nan))
+        for name, values in columns.items():
+            if not (packed[name] and _is_finite(packed[name])):
+                given = [None if value != value else value for value in values]
+                packed[name] = pack_numbers(self._one_by_one(f"m.{name}", "message", given, number_of, math.nan))
+        return packed
 
     def _times(self, values: Sequence[Any], now: float) -> Numbers:
         """A time that is left out is `now`."""
-        kinds = set(map(type, values))
+        kinds = set(map(type, values)) if len(values) > _FEW else None
         found = None
-        if kinds <= {int, float} and (packed := _as_doubles(values)):
+        if kinds and kinds <= {int, float} and (packed := _as_doubles(values)):
             found = seconds_of_numbers(unpack_numbers(packed))
         elif kinds == {str}:
             found = _of_rfc3339(values)
@@ -151,12 +161,17 @@ class Sieve:
         return found
 
 
-def _as_doubles(values: Sequence[Any]) -> Numbers | None:
-    if isinstance(values, memoryview):
-        return values.tobytes()
-    with suppress(struct.error, OverflowError):
-        return struct.pack(f"<{len(values)}d", *values)
-    return None
+def _as_doubles(values: Sequence[Any]) -> Numbers:
+    """Empty unless all are numbers."""
+    try:
+        return values.tobytes() if isinstance(values, memoryview) else struct.pack(f"<{len(values)}d", *values)
+    except (struct.error, OverflowError):
+        return b""
+
+
+def _is_finite(numbers: Numbers) -> bool:
+    """Or left out."""
+    return not np.count_nonzero(np.isinf(unpack_numbers(numbers)))
 
 
 def _as_plain_texts(values: Sequence[Any], most_bytes: int) -> list[str] | None:

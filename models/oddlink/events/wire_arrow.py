@@ -142,7 +142,7 @@ def _numbers(column: pa.ChunkedArray) -> Sequence[Any]:
     numbers = column.to_numpy().astype("<f8", copy=False)
     if np.count_nonzero(np.isnan(numbers)) > column.null_count:
         numbers = np.where(np.isnan(numbers) & column.is_valid().to_numpy(), np.inf, numbers)
-    return memoryview(np.ascontiguousarray(numbers).view(np.float64))
+    return np.ascontiguousarray(numbers).view(np.float64).data
 
 
 def _times(column: pa.ChunkedArray) -> Sequence[Any]:

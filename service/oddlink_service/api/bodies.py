@@ -67,7 +67,8 @@ async def _read(request: Request, limit: int, inflated_limit: int, hold: Callabl
 
 async def _received(request: Request, limit: int, hold: Callable[[int], None]) -> bytes:
     too_large = f"the body is larger than the limit of {limit:,} bytes"
-    if int(request.headers.get("content-length", 0)) > limit:
+    promised = int(request.headers.get("content-length", 0))
+    if promised > limit:
         raise TooLargeError(too_large)
     chunks, size = [], 0
     loop = asyncio.get_running_loop()
@@ -80,7 +81,8 @@ async def _received(request: Request, limit: int, hold: Callable[[int], None]) -
                         raise TooLargeError(too_large)
                     hold(len(chunk))
                     chunks.append(chunk)
-                    idle.reschedule(loop.time() + BODY_IDLE_SECONDS)
+                    if size != promised:
+                        idle.reschedule(loop.time() + BODY_IDLE_SECONDS)
     except TimeoutError:
         raise InputError(f"no more of the body came for {BODY_IDLE_SECONDS} s") from None
     return b"".join(chunks)

@@ -20,6 +20,7 @@ from oddlink.events.sifting import Fault, Parsed
 from oddlink.events.wire import Edge, EdgeReader
 from oddlink_service.api.access import Ingest, session
 from oddlink_service.api.bodies import check_rows, read_body
+from oddlink_service.api.quick_route import QuickRoute
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import GraphName, Service, service_of
 from oddlink_service.api.stream import serve_stream
@@ -27,7 +28,7 @@ from oddlink_service.messages import ARROW, Answer, EdgesReply
 from oddlink_service.names import check_graph_name
 from oddlink_service.replica.replica import Replica
 
-router = APIRouter(tags=["edges"])
+router = APIRouter(tags=["edges"], route_class=QuickRoute)
 
 Learn = Annotated[
     bool, Query(description="False is a dry run: it changes nothing, and its edges do not see each other.")
@@ -161,7 +162,7 @@ async def _answers(
     if scored:
         scores, start, stop = await scored
         results, model = scores.results(start, stop, explain), scores.model
-        duplicates = np.count_nonzero(scores.duplicate[start:stop])
+        duplicates = int(np.count_nonzero(scores.duplicate[start:stop]))
     if faults:
         rows, good = range(len(results) + len(faults)), iter(results)
         results = [Answer(error=faults[row].message) if row in faults else next(good) for row in rows]

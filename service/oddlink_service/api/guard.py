@@ -1,5 +1,6 @@
 """What every request passes first: the checks on where it comes from, and on how much is already being handled."""
 
+import functools
 import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -102,6 +103,7 @@ def _foreign(connection: HTTPConnection) -> ForbiddenError | None:
     return None
 
 
+@functools.lru_cache(maxsize=16)
 def _names_loopback(host: str) -> bool:
     try:
         return is_loopback(urlsplit(f"//{host}").hostname or "")

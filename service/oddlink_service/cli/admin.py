@@ -133,7 +133,7 @@ def threshold(
 def _show(remote: Remote, description: object) -> None:
     import msgspec
 
-    facts = {}
+    facts: dict[str, object] = {}
     for name, value in msgspec.to_builtins(description).items():
         parts = {f"{name}: {part}": each for part, each in value.items()} if isinstance(value, dict) else {name: value}
         facts |= {label.replace("_", " "): each for label, each in parts.items()}

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from oddlink.errors import InputError
 from oddlink_service.cli.option_groups import Option, option_group
@@ -31,7 +31,7 @@ class Remote:
         if self.graph and self.series:
             raise InputError("give --graph or --series, not both")
         url = self.url or os.environ.get("ODDLINK_URL", DEFAULT_URL).split(",")
-        kind = "series" if self.series else "graph"
+        kind: Literal["graph", "series"] = "series" if self.series else "graph"
         return Client(url, token=self._token(), graph=self.name, kind=kind, batch_size=batch_size)
 
     def _token(self) -> str | None:

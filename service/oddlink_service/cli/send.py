@@ -66,7 +66,7 @@ def _post(client: "Client", frame: "pl.DataFrame", counts: Counter[str]) -> Iter
     """Gives the number of rows in each batch, once the service has it."""
     from oddlink.events.frames import is_label, is_logons
 
-    frame = frame.drop(filter(is_label, frame.columns))
+    frame = frame.drop([name for name in frame.columns if is_label(name)])
     if is_logons(frame):
         for taken in client.events(frame.iter_rows(named=True), "normalised"):
             counts.update(accepted=taken.accepted, duplicates=taken.duplicates, alerts=taken.alerts)

@@ -31,7 +31,7 @@ def _repeats(field: dataclasses.Field[Any]) -> bool:
     return typing.get_origin(field.type) is tuple
 
 
-def _value(field: dataclasses.Field[Any], options: dict[str, Any]) -> object:
+def _value(field: dataclasses.Field[Any], options: dict[str, Any]) -> Any:
     value = options[field.name]
     listed = os.environ.get(_variable(field.name), "")
     if _repeats(field) and not field.metadata["secret"] and value == listed.split():
