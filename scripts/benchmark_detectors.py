@@ -36,7 +36,7 @@ NODES, WIDTH = 10_001, 32
 WARM = 100_000
 """Edges learned before the clock starts."""
 BATCHES = (1, 200, 1000)
-TRAINING_BATCH, TRAINING_HISTORY = 200, 6_000
+TRAINING_BATCH = 200
 REPEATS, SECONDS = 3, 0.4
 """Each figure is the best of this many timings, each at least this long."""
 AUTHORS = {
@@ -90,12 +90,12 @@ class Timer:
 
 def ours(name: str, edges: Edges, clock: Clock) -> list[float]:
     kind = detector_class(name)
-    records = edges.records[WARM : WARM + TRAINING_HISTORY].copy()
+    records = edges.records[WARM : WARM + 12 * int(AUTHORS[name][-1])].copy()  # some seconds' worth
     records["row"] -= WARM
     history = History(Edges(records, edges.messages[WARM : WARM + len(records)]), blank_state, lambda probes: None)
     kind.fit(history, TrainingOptions(max_edges=100, sampler="paper"), silent)  # loads the kernels
     began = clock()
-    fitted = kind.fit(history, TrainingOptions(max_edges=12 * int(AUTHORS[name][-1]), sampler="paper"), silent)
+    fitted = kind.fit(history, TrainingOptions(epochs=1, sampler="paper"), silent)
     training = fitted.report["edges_trained"] / (clock() - began)
     detector = kind(blank_state(), WIDTH, fitted.settings, fitted.weights)
     detector.learn(part(edges, 0, WARM))

@@ -87,14 +87,19 @@ def test_the_transformer_layer_is_torchs():
     torch.testing.assert_close(ours(tokens, tokens, hiding(present)[:, None, None]), expected)
 
 
-def test_tgns_attention_is_torchs():
+def test_tgns_attention_and_its_gradients_are_torchs():
     ours, theirs = NeighborAttention(8, 11, 2), nn.MultiheadAttention(8, 2, kdim=11, vdim=11, batch_first=True)
     theirs.q_proj_weight, theirs.k_proj_weight = ours.query.weight, ours.key.weight
     theirs.v_proj_weight, theirs.out_proj = ours.value.weight, ours.output
-    queries, neighbors = torch.randn(3, 8), torch.randn(3, 5, 11)
+    queries, neighbors = torch.randn(3, 8), torch.randn(3, 5, 11, requires_grad=True)
     present = torch.arange(5) < torch.tensor([[1], [3], [5]])
     expected, _ = theirs(queries[:, None], neighbors, neighbors, key_padding_mask=~present)
-    torch.testing.assert_close(ours(queries, neighbors, hiding(present)[:, None]), expected[:, 0])
+    found = ours(queries, hiding(present)[:, None], neighbors[..., :4], neighbors[..., 4:].detach())
+    torch.testing.assert_close(found, expected[:, 0])
+    learned = [neighbors, *ours.parameters()]
+    wanted, given = (torch.autograd.grad(output.square().sum(), learned) for output in (expected, found))
+    torch.testing.assert_close(given[0][..., :4], wanted[0][..., :4])
+    torch.testing.assert_close(given[1:], wanted[1:])
 
 
 @pytest.mark.parametrize("walk", [[0], [0, 2], [0, 1, 4], [0, 2, 5]])

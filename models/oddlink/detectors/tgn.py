@@ -43,6 +43,33 @@ class _MemoryCell(nn.Module):
         return memory
 
 
+def _weighted_sum(wanted: Tensor, hidden: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+    shares = torch.baddbmm(hidden, wanted, neighbors.mT).softmax(dim=-1)
+    return torch.bmm(shares, neighbors), shares
+
+
+class _WeightedSum(torch.autograd.Function):
+    """Autograd would find the gradient of every column of every neighbor, in a third of the time of a whole step."""
+
+    @staticmethod
+    def forward(context: Any, wanted: Tensor, hidden: Tensor, *parts: Tensor) -> Tensor:
+        neighbors = torch.cat(parts, dim=-1)
+        summed, shares = _weighted_sum(wanted, hidden, neighbors)
+        context.save_for_backward(wanted, neighbors, shares)
+        context.widths = [part.shape[-1] for part in parts]
+        return summed
+
+    @staticmethod
+    def backward(context: Any, of_sum: Tensor) -> tuple[Tensor | None, ...]:
+        wanted, neighbors, shares = context.saved_tensors
+        learned, *given = context.widths
+        of_shares = torch.bmm(of_sum, neighbors.mT)
+        of_logits = shares * (of_shares - (shares * of_shares).sum(dim=-1, keepdim=True))
+        directions = torch.cat([of_sum[..., :learned], wanted[..., :learned]], dim=1)
+        of_learned = torch.bmm(torch.cat([shares.mT, of_logits.mT], dim=-1), directions)
+        return torch.bmm(of_logits, neighbors), None, of_learned, *[None] * len(given)
+
+
 class NeighborAttention(nn.Module):
     """Multi-head attention of one query over its neighbors.
 
@@ -58,20 +85,26 @@ class NeighborAttention(nn.Module):
         self.output = Linear(width, width)
         self._heads = heads
 
-    def forward(self, queries: Tensor, neighbors: Tensor, hidden: Tensor) -> Tensor:
-        """Takes (nodes, width), (nodes, neighbors, neighbor_width) and (nodes, 1, neighbors)."""
+    def forward(self, queries: Tensor, hidden: Tensor, learned: Tensor, *given: Tensor) -> Tensor:
+        """Takes (nodes, width), (nodes, 1, neighbors), and the columns of (nodes, neighbors, neighbor_width) in parts.
+
+        No gradient flows to the `given` parts.
+        """
         keys, values = (layer.weight.unflatten(0, (self._heads, -1)) for layer in (self.key, self.value))
         by_head = self.query(queries).unflatten(1, (self._heads, -1)).transpose(0, 1)
-        wanted = torch.bmm(by_head, keys).transpose(0, 1)  # (nodes, heads, neighbor_width)
-        shares = torch.baddbmm(hidden, wanted, neighbors.mT, alpha=keys.shape[1] ** -0.5).softmax(dim=-1)
-        mixed = torch.bmm(torch.bmm(shares, neighbors).transpose(0, 1), values.mT)
+        wanted = torch.bmm(by_head * keys.shape[1] ** -0.5, keys).transpose(0, 1)  # (nodes, heads, neighbor_width)
+        if torch.is_grad_enabled():
+            summed = _WeightedSum.apply(wanted, hidden, learned, *given)  # type: ignore[no-untyped-call]
+        else:
+            summed = _weighted_sum(wanted, hidden, torch.cat([learned, *given], dim=-1))[0]
+        mixed = torch.bmm(summed.transpose(0, 1), values.mT)
         output: Tensor = self.output(mixed.transpose(0, 1).flatten(1))
         return output
 
 
 class TgnNetwork(Network):
     SIZES = TgnSizes
-    BLOCK = 128
+    BLOCK = 256
     BATCH = 256
     LEARNING_RATE = 3e-3  # its batches are four times as large
 
@@ -90,9 +123,9 @@ class TgnNetwork(Network):
     def embed(self, inputs: Inputs) -> Tensor:
         time, memory = self.cell.time, inputs.memory.flatten(0, 1)
         query = torch.cat([memory, time.phase.cos().expand(len(memory), -1)], dim=1)  # an age of 0
-        neighbors = [inputs.neighbor_memories, time(inputs.ages[:, :, 1:]), inputs.messages[:, :, 1:]]
+        neighbors = [time(inputs.ages[:, :, 1:]), inputs.neighbor_memories, inputs.messages[:, :, 1:]]
         hidden = hiding(inputs.present[:, :, 1:]).view(len(memory), 1, -1)
-        heard = self.attention(query, torch.cat(neighbors, dim=-1).flatten(0, 1), hidden)
+        heard = self.attention(query, hidden, *(part.flatten(0, 1) for part in neighbors))
         attended = self.norm(query + dropout(heard, self._rate, self.training))
         embeddings: Tensor = self.output(self.merge(torch.cat([attended, memory], dim=1)).relu_())
         return embeddings.view(len(inputs.ids), 2, -1)

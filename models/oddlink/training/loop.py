@@ -26,7 +26,8 @@ MOST_EPOCHS = 50
 DEFAULT_EPOCHS, DEFAULT_EDGES = 10, 300_000
 """With no budget given, training ends at the first of these: within minutes on a laptop, for the slowest network."""
 PATIENCE = 20
-"""Checks on the held-out edges without a better result. There is one after every round."""
+"""Checks on the held-out edges without a better result. There are four an epoch, but for short histories."""
+FEWEST_EDGES_BETWEEN_CHECKS = 5_000
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 2_000
 _FEWEST_EDGES = 40
@@ -148,7 +149,7 @@ class _Run:
                 if budget.share_spent >= 1:
                     self._check()
                     return
-            if budget.spent - checked_at >= epoch // _REFRESHES_PER_EPOCH:
+            if budget.spent - checked_at >= max(epoch // _REFRESHES_PER_EPOCH, FEWEST_EDGES_BETWEEN_CHECKS):
                 checked_at = budget.spent
                 self._check()
                 if len(self._aucs) - int(np.argmax(self._aucs)) > PATIENCE:

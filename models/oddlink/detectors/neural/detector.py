@@ -18,7 +18,6 @@ from oddlink.errors import BundleError, InputError
 from oddlink.graph.edges import Edges
 from oddlink.progress import Progress
 from oddlink.state.state import State
-from oddlink.training.loop import fit_network
 
 
 class NeuralDetector(Detector):
@@ -42,6 +41,8 @@ class NeuralDetector(Detector):
 
     @classmethod
     def fit(cls, history: History, options: TrainingOptions, progress: Progress) -> Fitted:
+        from oddlink.training.loop import fit_network  # imports scikit-learn, which serving does without
+
         sizes = cls._sizes(dict(options.sizes or {}))
         context = options.context and history.edges.messages.shape[1] > 0
         history = dataclasses.replace(history, edges=_with_message(history.edges))
