@@ -185,6 +185,13 @@ def test_a_bad_record_is_rejected_with_its_cause(record, cause):
     assert cause in why(record, "rejected")
 
 
+@pytest.mark.parametrize("write", written.WRITERS)
+@pytest.mark.parametrize("envelope", [{}, {"time": 5, "host": "relay", "source": "a", "sourcetype": "b", "fields": {}}])
+def test_every_format_reads_the_same_inside_a_hec_envelope_and_as_a_shippers_message(write, envelope):
+    record = write(LOGON)
+    assert one({"event": record} | envelope) == one({"message": written.as_line(record)} | envelope) == one(record)
+
+
 def test_a_named_format_reads_only_its_own_and_says_what_the_rest_look_like():
     assert why(written.okta(LOGON), "ignored", format="windows") == "an object in the format okta, not windows"
     assert one(written.winlogbeat(LOGON), format="ecs") == one(written.winlogbeat(LOGON), format="windows")

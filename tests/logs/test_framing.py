@@ -59,6 +59,18 @@ def test_nesting_and_quoting_without_end_are_passed_over(text):
     assert reader.tally.totals.total() == 1
 
 
+@pytest.mark.parametrize("layout", [" [ {} ] ".format, lambda text: text.replace("},{", "} {")])
+@pytest.mark.parametrize("damage", ['{"a": 1e999}', '{"a": nope}'])
+def test_a_long_line_reads_as_a_short_one_does(layout, damage):
+    reader = read(text=layout(",".join([*TEXTS * 100, damage, *TEXTS])))
+    assert reader.logons == read(*EVENTS).logons * 101
+    assert [cause.sample for cause in reader.tally.commonest("rejected")] == [damage]
+
+
+def test_an_empty_row_does_not_take_the_next_line_with_it():
+    assert len(read(",,,,,,,,", written.lanl(written.made(1)[0])).logons) == 1
+
+
 def test_reading_stops_at_the_most_records_allowed():
     repeated = "Mar  2 02:14:07 db1 sshd[9]: message repeated 999999 times: [ Failed none for a from 10.0.0.1 port 1]"
     assert len(read(repeated, most=1000).logons) == 1000

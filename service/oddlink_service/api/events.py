@@ -175,7 +175,7 @@ def _add_retry_keys(batches: list[LogonBatch], request: Request, body: bytes, re
 async def _scored(
     service: Service, replica: Replica | None, batches: list[LogonBatch], explain: Explain | None, learn: bool
 ) -> EventsReply:
-    answer = EventsReply(0, 0, 0, 0, 0, replica.scorer.model.name if replica else None, {}, [] if explain else None)
+    answer = EventsReply(0, 0, 0, 0, 0, replica.scorer.model_name if replica else None, {}, [] if explain else None)
     for batch in batches:
         scores, start, stop = await service.score(replica, batch, explain or "none", learn)
         duplicates = int(np.count_nonzero(scores.duplicate[start:stop]))

@@ -73,7 +73,7 @@ def convert(
         suggest_names.write_text(names_file(logs.frame), "utf-8")
         note(f"Wrote {suggest_names}: check it, then give it to --names.")
     if not out:
-        sys.stdout.write(events.write_ndjson())
+        sys.stdout.buffer.write(events.write_ndjson().encode())
         return
     write_frame(events, out)
     hosts = pl.concat([events["source"], events["destination"]])

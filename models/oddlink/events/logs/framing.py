@@ -27,6 +27,9 @@ Numbered = tuple[int, object]
 """The line on which a record starts, and the record: a JSON value, a line of text, or `Damaged`."""
 
 _json = msgspec.json.Decoder()
+_undecoded, _undecoded_items = msgspec.json.Decoder(msgspec.Raw), msgspec.json.Decoder(list[msgspec.Raw])
+_LONG_LINE = 65_536
+"""Its records are decoded one at a time: that is nearly twice as fast, and lets other threads run in between."""
 _NOT_JSON = (msgspec.DecodeError, RecursionError, ValueError)
 _JSON_START = re.compile(r'[ \t\ufeff]*+(?:[,\[\]][\s,\[\]]*+(?:\{|"|$)|\{)')
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*+")
@@ -47,12 +50,14 @@ def records(text: str, line: int = 1) -> Iterator[Numbered]:
         content = text[position:end]
         if content[:1] == "{" or _JSON_START.match(content):
             try:
-                values = _json.decode_lines(content)
+                values = (_json if len(content) < _LONG_LINE else _undecoded).decode_lines(content)
             except _NOT_JSON:
                 position, line = yield from _one_by_one(text, position, line)
                 continue
             for value in values:
-                if type(value) is list:
+                if type(value) is msgspec.Raw:
+                    yield from ((line, item) for item in _in_turn(value))
+                elif type(value) is list:
                     yield from ((line, item) for item in value)
                 else:
                     yield line, value
@@ -61,21 +66,29 @@ def records(text: str, line: int = 1) -> Iterator[Numbered]:
         position, line = end + 1, line + 1
 
 
+def _in_turn(value: msgspec.Raw) -> Iterator[object]:
+    return map(_decoded, _undecoded_items.decode(value) if memoryview(value)[:1] == b"[" else [value])
+
+
+def _decoded(value: str | msgspec.Raw) -> object:
+    try:
+        return _json.decode(value)
+    except _NOT_JSON as error:
+        cause = re.sub(r"^JSON is malformed: | \(byte \d+\)$", "", str(error))
+        text = value if isinstance(value, str) else bytes(value).decode()
+        return Damaged(f"not valid JSON: {cause[:1].lower()}{cause[1:]}", text)
+
+
 def _one_by_one(text: str, position: int, line: int) -> Generator[Numbered, None, tuple[int, int]]:
     """JSON that spans lines or is damaged, up to the next line that can stand alone. Gives the place reached."""
-    begun = False
+    entered = position
     while True:
         start = _BETWEEN_RECORDS.match(text, position).end()  # type: ignore[union-attr]
         line += text.count("\n", position, start)
-        if start == len(text) or (begun and text[start - 1] == "\n"):
+        if start == len(text) or (start > entered and text[start - 1] == "\n"):
             return start, line
-        begun = True
         position = _end_of_value(text, start)
-        try:
-            yield line, _json.decode(text[start:position])
-        except _NOT_JSON as error:
-            cause = re.sub(r"^JSON is malformed: | \(byte \d+\)$", "", str(error))
-            yield line, Damaged(f"not valid JSON: {cause[:1].lower()}{cause[1:]}", text[start:position])
+        yield line, _decoded(text[start:position])
         line += text.count("\n", start, position)
 
 

@@ -39,11 +39,12 @@ class Names:
         self.zone = zoneinfo.ZoneInfo(rules.timezone) if rules.timezone else None
         self._domains = {other: name.lower() for other, name in _by_alias(rules.domains).items()}
         self._kept = tuple("." + domain.lower().strip(".") for domain in rules.keep_host_domains)
+        cached = functools.lru_cache(_CACHED)
+        self._machine = cached(self._machine_of)
         self._users = _by_alias(rules.users)
         self._users = {self._account(other, "", "", True): name for other, name in self._users.items()} | self._users
         self._hosts = {str(_address(other) or other): name for other, name in _by_alias(rules.hosts).items()}
         self._ranges = _by_prefix(self._hosts)
-        cached = functools.lru_cache(_CACHED)
         self.user, self.host, self.service = cached(self._user), cached(self._host), cached(self._service)
         self.given_user, self.given_host = cached(self._given_user), cached(self._given_host)
 
@@ -78,7 +79,7 @@ class Names:
         """A machine: an address, or a name without its domain."""
         return self._hosts.get(name.strip().lower()) or self._given_host(_fitted(self._machine(name)))
 
-    def _machine(self, name: str) -> str:
+    def _machine_of(self, name: str) -> str:
         name = name.strip().lstrip("\\").rstrip(".$").lower()
         if address := _address(name):
             return "" if _is_nowhere(address) else str(address)

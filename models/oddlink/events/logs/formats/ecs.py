@@ -8,6 +8,8 @@ from oddlink.events.logs.logon import Context, Format, Logon, Reading, auth, cre
 from oddlink.events.logs.rules import listed
 
 _MARKS = frozenset(("event", "event.category", "event.outcome", "event.action", "winlog", "winlog.event_id"))
+_HEC_KEYS = frozenset(("event", "time", "host", "source", "sourcetype", "index", "fields"))
+"""Splunk's envelope has an `event` too."""
 _LOGOFF = re.compile(r"log(?:ged)?[ _-]?(?:off|out)|sign[ _-]?out|session[ ._-]?(?:end|close)", re.IGNORECASE)
 _LOGON = re.compile(r"log(?:ged)?[ _-]?(?:on|in)|sign[ _-]?in|auth", re.IGNORECASE)
 _PROTOCOLS = {"kerberos": "kerberos", "krb": "kerberos", "ntlm": "ntlm", "radius": "radius", "ldap": "ldap"}
@@ -15,7 +17,7 @@ _PROTOCOLS = {"kerberos": "kerberos", "krb": "kerberos", "ntlm": "ntlm", "radius
 
 def _is_event(record: Record, context: Context) -> bool:
     """A document that a Beat or Logstash only wrapped has none of these, and its `message` is read instead."""
-    if record.keys().isdisjoint(_MARKS) or "sourcetype" in record:
+    if record.keys().isdisjoint(_MARKS) or record.keys() <= _HEC_KEYS:
         return False
     return bool(text_at(record, "event.category", "event.outcome", "event.action", "winlog.event_id"))
 

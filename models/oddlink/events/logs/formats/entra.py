@@ -15,7 +15,8 @@ def _is_event(record: Record, context: Context) -> bool:
 def _read_event(record: Record, context: Context) -> Reading:
     row = {key.lower(): value for key, value in (*record.items(), *part(record, "properties").items())}
     category = text(row.get("category"))
-    if "signin" not in category.lower() and not ("ipaddress" in row and ("status" in row or "resulttype" in row)):
+    has_result = "ipaddress" in row and ("status" in row or "resulttype" in row)
+    if not ("signin" in category.lower() if category else has_result):
         return f"an Azure record that is not a sign-in: {category[:40] or 'no category'}"
     code = text(part(row, "status").get("errorCode")) or text(row.get("resulttype"))
     failed = code.lower() not in ("0", "success") if code else None

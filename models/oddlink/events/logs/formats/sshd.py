@@ -47,7 +47,7 @@ def _read_line(line: str, context: Context) -> Reading:
         host = header["host"] or header["host5424"] or host
         program = header["program"] or header["program5424"] or header["bare"] or ""
     message = line[header.end() if header else 0 :][:_LONGEST_MESSAGE].rstrip()
-    before = context.memory.pop("sshd", None)
+    before: tuple[str, Logon] | None = context.memory.pop("sshd", None)
     if not program and before and before[0] == host and (last := _LAST_REPEATED.match(message)):
         return msgspec.structs.replace(before[1], time=_time(header, context), repeats=min(int(last[1]), MAX_REPEATS))
     if program.rpartition("/")[2] not in _PROGRAMS:
