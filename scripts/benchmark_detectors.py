@@ -167,7 +167,7 @@ class PeerTgn(Peer):
 
     def embed(self, records: Array) -> tuple[Tensor, Tensor]:
         u, v = column(records, "u"), column(records, "v")
-        nodes, links, rows = self.neighbors(torch.cat([u, v]).unique())
+        nodes, links, rows = self.neighbors(torch.unique(torch.cat([u, v])))
         self.places[nodes] = torch.arange(len(nodes))
         memory, updated = self.memory(nodes)
         ages = self.memory.time_enc((updated[links[0]] - self.times[rows]).float())

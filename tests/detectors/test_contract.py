@@ -174,3 +174,9 @@ def test_logons_without_attributes_train_and_score(name):
     scores = scorer.score(batch_of(logons[380:])).score
     assert np.isfinite(scores).all()
     assert scores[0] == tried[0]
+
+
+@pytest.mark.parametrize("delay", [3 * 86_400, -2 * 3_600], ids=["three days after training", "a two-hour backlog"])
+def test_a_gap_or_a_backlog_raises_no_storm(bundle, history, delay):
+    normal = office(150, seed=2, start=history["t"][-1] + delay, people=30)
+    assert scorer_of(bundle).score(batch_of(normal)).alert.mean() < 0.2

@@ -62,7 +62,7 @@ class WalkLstm(nn.Module):
 
 def _step(gates: Tensor, cell: Tensor | None, hidden: int | None = None) -> tuple[Tensor, Tensor]:
     """One step of an LSTM. tanh(x) is 2 * sigmoid(2x) - 1, which is four times as fast."""
-    taken, shown, candidate, *forgotten = gates.sigmoid().split(hidden or gates.shape[-1] // 4, dim=-1)
+    taken, shown, candidate, *forgotten = torch.split(gates.sigmoid(), hidden or gates.shape[-1] // 4, dim=-1)
     new_cell = taken * (candidate - 0.5)  # half the cell, of a candidate whose weights hold the inner factor
     if cell is not None:
         new_cell = torch.addcmul(new_cell, forgotten[0], cell)
@@ -105,7 +105,7 @@ class CawnNetwork(Network):
         """(edges, 2 * tokens, 2, steps): the share of each end's walks that are at a token's node, at each step."""
         ids = ids.flatten(1)
         same = ids[:, :, None] == ids[:, None]
-        return (same.float() @ self.landing).unflatten(-1, (2, _STEPS))
+        return (same.float() @ self.landing).view(*ids.shape, 2, _STEPS)
 
     def embed(self, inputs: Inputs) -> Tensor:
         edges, _, count = inputs.ids.shape

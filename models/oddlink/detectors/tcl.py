@@ -55,7 +55,7 @@ class TclNetwork(Network):
 
 def _other_end(values: Tensor) -> Tensor:
     """Swap the two ends of each edge, which are adjacent rows."""
-    return values.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+    return torch.unflatten(values, 0, (-1, 2)).flip(1).flatten(0, 1)
 
 
 class Tcl(NeuralDetector):

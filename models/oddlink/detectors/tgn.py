@@ -90,7 +90,7 @@ class NeighborAttention(nn.Module):
 
         No gradient flows to the `given` parts.
         """
-        keys, values = (layer.weight.unflatten(0, (self._heads, -1)) for layer in (self.key, self.value))
+        keys, values = (layer.weight.view(self._heads, -1, layer.in_features) for layer in (self.key, self.value))
         by_head = self.query(queries).unflatten(1, (self._heads, -1)).transpose(0, 1)
         wanted = torch.bmm(by_head * keys.shape[1] ** -0.5, keys).transpose(0, 1)  # (nodes, heads, neighbor_width)
         if torch.is_grad_enabled():

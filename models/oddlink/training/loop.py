@@ -108,9 +108,11 @@ def _edges(options: TrainingOptions, epoch: int) -> int:
 
 def _device(name: str) -> torch.device:
     try:
-        return torch.ones(1, device=name).cpu().new_empty(0, device=name).device
+        probe = torch.ones(1, device=name)
+        probe.item()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
+    return probe.device
 
 
 class _Run:
