@@ -136,6 +136,14 @@ class Judge:
         rows.scores[row] = self._score(_deviate(self._errors.copy(), rows, row, self._top))
         rows.levels[row] = self.level
 
+    def unsmoothed(self, rows: Rows) -> Array:
+        """The (views, series) deviations of a first row by itself. Nothing changes."""
+        errors = self._errors.copy()
+        errors["smoothed"] = 0.0
+        _deviate(errors, rows, 0, self._top)
+        deviations: Array = rows.deviations[0] / np.float32(_SMOOTHING)
+        return deviations
+
     def score_of(self, deviations: Array) -> float:
         """Of one row's (views, series) deviations, such as those that remain once muted series are left out."""
         return self._score(_evidence(deviations, self._top))

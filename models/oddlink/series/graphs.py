@@ -76,7 +76,10 @@ def by_warping(filled: Array, count: int, longest_lag: int) -> Graph:
     distance, sign = np.zeros((size, size)), np.ones((size, size))
     for first in range(size):
         for second in range(first):
-            both = [dtw.distance_fast(shapes[first], way * shapes[second], **rules) for way in (1.0, -1.0)]
+            both = [
+                dtw.distance_fast(shapes[first], way * shapes[second], use_pruning=False, **rules)
+                for way in (1.0, -1.0)
+            ]
             distance[first, second] = distance[second, first] = min(both)
             sign[first, second] = sign[second, first] = 1.0 if both[0] <= both[1] else -1.0
     # Unwarped, this would be the correlation.

@@ -12,8 +12,8 @@ from oddlink.series.settings import Grid
 _CONSTANT_CHANGE = 20.0
 """A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
 _FARTHEST = 1e6
-_GLITCH = 10.0
-"""A value of the history is cut off this many times the span of the central 99.8% away from that span."""
+_GLITCHES = ((0.0, 1.0), (0.001, 100.0))
+"""Leave out this share of a series' values at each end, two at least: a glitch lies so many spans beyond the rest."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,19 @@ def on_grid(values: Array, ticks: Array, longest_gap: int) -> tuple[Array, Array
     return spread, ticks[following] - (places[following] - np.arange(len(spread)))
 
 
+def glitches(values: Array) -> Array:
+    """Values so far out that they would set their series' scale, and blind the model to it. Each has five or more."""
+    found = np.zeros(values.shape, bool)
+    for series, column in enumerate(values.T):
+        seen = np.sort(column[~np.isnan(column)])
+        for share, spans in _GLITCHES:
+            cut = max(2, int(share * len(seen)))
+            low, high = seen[cut], seen[-1 - cut]
+            if high > low:
+                found[:, series] |= (column < low - spans * (high - low)) | (column > high + spans * (high - low))
+    return found
+
+
 class Scaling(NamedTuple):
     """For each series. `farthest` and `stride` are in standard units."""
 
@@ -76,10 +89,6 @@ class Scaling(NamedTuple):
         fitted = np.empty((len(cls._fields), values.shape[1]))
         for series, column in enumerate(values.T):
             seen = column[~np.isnan(column)]
-            cut = max(1, len(seen) // 1000)
-            low, high = np.partition(seen, [cut, len(seen) - 1 - cut])[[cut, -1 - cut]]
-            if high > low:
-                seen = np.clip(seen, low - _GLITCH * (high - low), high + _GLITCH * (high - low))
             centre, unit = seen.mean(), seen.std()
             if unit <= max(1e-12 * abs(centre), 1e-100):
                 fitted[:, series] = seen[0], max(abs(centre) / 100, 1e-100), _CONSTANT_CHANGE, 0.0

@@ -36,10 +36,6 @@ class Localizer:
             for at in zip(*np.nonzero(neighbors != NO_NEIGHBOR), strict=True)
         ]
 
-    def around(self, series: int) -> list[int]:
-        """A series, and those whose expected values rest on it."""
-        return [series, *np.flatnonzero((self._graph.neighbors == series).any(axis=1)).tolist()]
-
     def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
         """Of one row: (views, series) deviations and expected values in standard units, and the values as sent."""
         sizes = pooled(deviations)

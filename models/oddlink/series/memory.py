@@ -92,9 +92,8 @@ class Memory:
     def history(self, rows: int | None = None) -> History:
         """A copy of what is held of the latest ticks, oldest first."""
         slots = self._table["slot"][: self._settings.keep_rows]
-        age = self._latest["tick"][0] - slots["tick"]
-        held = np.flatnonzero(slots["taken"].astype(bool) & (age >= 0))
-        held = held[np.argsort(-age[held])][-(rows or len(slots)) :]
+        held = np.flatnonzero(slots["taken"])
+        held = held[np.argsort(slots["tick"][held])][-(rows or len(slots)) :]
         values = self._table["values"][held, : len(self._columns)]
         return History(list(self._columns), values, slots["t"][held], self._settings.grid)
 

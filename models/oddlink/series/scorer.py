@@ -117,12 +117,11 @@ class SeriesScorer:
         explain: Explain,
         record: bool,
     ) -> None:
-        timed, values = self.settings.grid.timed, aligned[:, : len(self.names)]
-        placed = self.memory.place(aligned, t if timed else np.full(len(t), np.nan), learn)
-        t = np.where(np.isnan(t), placed.t, t)
-        windows, observed = self._scaling.standard(placed.windows), self._scaling.standard(values)
-        inputs = inputs_of(windows, self._season.usual(observed, placed.ticks, learn), self._scaling)
-        rows = Rows.of(observed, self._detector.expectation(self._weights, inputs))
+        placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
+        t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
+        windows = self._scaling.standard(placed.windows)
+        usual = self._season.usual(windows[:, 0].copy(), placed.ticks, learn)
+        rows = self._expected(windows, usual)
         scores.raised["late"][chosen] = placed.late
         scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
@@ -134,15 +133,17 @@ class SeriesScorer:
             return result
 
         def raise_alert(row: int) -> None:
-            """Muted series, and those that they disturb, are set aside: what is left may still call for an alert."""
-            deviations = rows.deviations[row].copy()
+            """A muted series is set aside as if it were missing: what is left may still call for an alert."""
+            deviations, window = rows.deviations[row], windows[row : row + 1].copy()
             while True:
                 result = explained(row, deviations, True)
                 alert = self._alert(result, row, float(t[row]), float(arrived[row]), values[row], rows.levels[row])
                 if not self.casebook.muted(alert):
                     break
                 scores.raised["muted"][chosen[row]] = True
-                deviations[:, self.localizer.around(self.columns[alert.source])] = np.nan
+                window[:, :, self.columns[alert.source]] = np.nan
+                without = self._judge.unsmoothed(self._expected(window, usual[row : row + 1]))
+                deviations = np.minimum(deviations, without)
                 if self._judge.score_of(deviations) < rows.levels[row]:
                     return
             scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
@@ -167,6 +168,10 @@ class SeriesScorer:
         if learn:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, values, scores.alert[chosen])
+
+    def _expected(self, windows: Array, usual: Array) -> Rows:
+        expectation = self._detector.expectation(self._weights, inputs_of(windows, usual, self._scaling))
+        return Rows.of(windows[:, 0].copy(), expectation)
 
     def _alert(self, result: SeriesResult, row: int, t: float, arrived: float, values: Array, level: float) -> Alert:
         """Of a row's values it keeps those that it names: all of them would be 20 kB for 500 series."""

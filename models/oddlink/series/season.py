@@ -35,8 +35,10 @@ def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
     heights = correlation[peaks] - np.cumsum(correlation)[peaks - 1] / peaks
     rough = _sharpened(correlation, int(peaks[heights >= heights.max() - _AS_HIGH][0]))
     for seconds in _CALENDAR if grid.timed else ():
-        if abs(seconds / grid.step - rough) <= 0.02 * rough:
-            return seconds / grid.step
+        period = seconds / grid.step
+        near = abs(period - rough) <= 0.1 * rough
+        if near and _left_by_folding(sample, ticks, period) <= 1.1 * _left_by_folding(sample, ticks, rough):
+            return period
     reach = min(int(0.01 * rough) + 1, 15)
     whole = [float(period) for period in range(max(2, round(rough) - reach), round(rough) + reach + 1)]
     left = {period: _left_by_folding(sample, ticks, period) for period in (*whole, rough)}

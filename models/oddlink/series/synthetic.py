@@ -5,8 +5,8 @@ from scipy.signal import lfilter
 
 from oddlink.series.history import History
 
-START, STEP = 1_767_571_200.0, 60.0
-"""A Monday's midnight, and a minute."""
+START = 1_767_571_200.0
+"""A Monday's midnight."""
 
 
 def metrics(rows: int, size: int, *, group: int = 4, day: int = 1440, seed: int = 0) -> History:
@@ -16,7 +16,9 @@ def metrics(rows: int, size: int, *, group: int = 4, day: int = 1440, seed: int 
     cycle = np.sin(2 * np.pi * (np.arange(rows)[:, None] / day + random.random(loads)))
     values = np.repeat(wander + 0.7 * cycle, group, axis=1)[:, :size] + 0.1 * random.normal(size=(rows, size))
     units = 10 ** random.uniform(-1, 3, size)
-    return History([f"m{column}" for column in range(size)], (values + 10) * units, START + STEP * np.arange(rows))
+    return History(
+        [f"m{column}" for column in range(size)], (values + 10) * units, START + 86_400 / day * np.arange(rows)
+    )
 
 
 def drifting_apart(history: History, first: int, second: int, rows: slice) -> History:

@@ -16,7 +16,7 @@ from oddlink.series.catalog import DETECTORS
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.gdn import GDN
-from oddlink.series.history import History, Scaling, grid_of, on_grid, ticks_of
+from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
@@ -36,6 +36,7 @@ _FEWEST_VALUES = 30
 _FOLDS = 3
 _HELPED = 0.1
 """The share of a series' held-out squared error that the graph must take away, in every fold."""
+_CHANGE_ROWS = 32
 _NAMES_SHOWN = 5
 
 
@@ -50,6 +51,9 @@ def train(
     options, notes = options or SeriesOptions(), list[str]()
     history, grid, ticks = _prepared(history, options, notes)
     values, ticks = on_grid(history.values, ticks, options.window)
+    wild = glitches(values)
+    values[wild] = np.nan
+    _note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.any(axis=0))
     scaling = Scaling.fit(values)
     standard = scaling.standard(values)
     period = find_period(standard, ticks, grid) if options.period is None else options.period
@@ -186,12 +190,19 @@ def _cross_fitted(
 
 
 def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:
-    """How many series a forecast or a relation with neighbors predicts better than its counterpart without them."""
+    """How many series their neighbors help to predict: in a forecast, or in a relation where the season would do."""
+
+    def losses(expected: Array) -> Array:
+        # Changes of the error, since the levels of two unrelated series that wander often agree by chance.
+        errors = standard - expected
+        changes = errors[_CHANGE_ROWS:] - errors[:-_CHANGE_ROWS]
+        return np.array([np.nansum(changes[fold] ** 2, axis=0) for fold in _folds(len(changes))])
+
+    forecast, season = (losses(alone.values[:, view]) for view in range(len(ALONE.views)))
+    rivals = {"forecast": np.minimum(forecast, season), "relation": season}
     helped = np.zeros(standard.shape[1], bool)
-    for view in range(min(len(detector.views), len(ALONE.views))):
-        with_graph, without = (
-            np.array([np.nansum((standard[fold] - each.values[fold, view]) ** 2, 0) for fold in _folds(len(standard))])
-            for each in (expectation, alone)
-        )
-        helped |= (with_graph <= (1 - _HELPED) * without).all(axis=0) & without.any(axis=0)
+    for view, name in enumerate(detector.views):
+        if name in rivals:
+            better = losses(expectation.values[:, view]) <= (1 - _HELPED) * rivals[name]
+            helped |= better.all(axis=0) & rivals[name].any(axis=0)
     return int(helped.sum())

@@ -1,0 +1,111 @@
+"""`oddlink series`, and the files that it reads."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+from oddlink.errors import InputError
+from oddlink.series.files import read_root_causes, read_series, read_topology
+from tests.series.cases import FAULT, frame_of, oddlink, untimed, written
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "rows.csv").write_text(text)
+    return read_series(tmp_path / "rows.csv", **options)
+
+
+def test_a_shuffled_file_is_scored_by_time_and_written_in_its_own_order(tmp_path, past, later, scorer):
+    said = oddlink("train", written(past, tmp_path / "past.csv"), "--out", tmp_path / "bundle")
+    assert "288 rows" in said
+    assert "it helps to predict 12 of the series" in said
+    order = np.random.default_rng(0).permutation(len(later))
+    frame_of(later[order]).select(*later.names[::-1], "t").write_csv(tmp_path / "l.csv")
+    said = oddlink("score", tmp_path / "l.csv", "--model", tmp_path / "bundle", "--out", tmp_path / "scores.csv")
+    assert "not in order of time" in said
+    scores, expected = pl.read_csv(tmp_path / "scores.csv", infer_schema_length=None), scorer.score(later.batch())
+    assert scores.columns == ["t", "score", "alert", "series", "neighbors", "flags", *(f"dev:{n}" for n in later.names)]
+    np.testing.assert_array_equal(scores["t"], later.t[order])
+    np.testing.assert_array_equal(scores["score"], expected.score[order])
+    np.testing.assert_allclose(scores["dev:m3"], expected.deviations[order, 3], rtol=1e-6)
+    assert scores.sort("t")["series"][FAULT.stop - 1].split()[:2] in (["m0", "m1"], ["m1", "m0"])
+
+
+def test_bad_cells_and_rows_are_named_and_keep_their_place(tmp_path, folder, calm):
+    lines = frame_of(calm[:30]).rename({"m11": "other"}).write_csv().splitlines()
+    cells = lines[5].split(",")
+    lines[5] = ",".join([*cells[:3], "ERR", *cells[4:]])
+    lines[9] = "soon," + lines[9].partition(",")[2]
+    (tmp_path / "rows.csv").write_text("\n".join([*lines, lines[-1]]))
+    said = oddlink("score", tmp_path / "rows.csv", "--model", folder, "--out", tmp_path / "scores.csv")
+    for cause in ("line 6, column 'm2': 'ERR'", "line 10: 'soon'", "count as missing: m11", "not scored: other"):
+        assert cause in said
+    scores = pl.read_csv(tmp_path / "scores.csv", infer_schema_length=None)
+    assert scores["score"].is_null().arg_true().to_list() == [8]
+    assert scores["dev:m2"].is_null().arg_true().to_list() == [4, 8, 30]
+    assert scores["flags"].gather([8, 30]).to_list() == ["bad-time", "duplicate"]
+
+
+def test_files_that_do_not_fit_the_model_are_refused(tmp_path, folder, calm):
+    arguments = ("--model", folder, "--out", tmp_path / "scores.csv")
+    with pytest.raises(InputError, match="trained with times"):
+        oddlink("score", written(untimed(calm[:5]), tmp_path / "rows.csv"), *arguments)
+    (tmp_path / "rows.csv").write_text("t,x\n1,2\n2,3\n")
+    with pytest.raises(InputError, match="no column is one of the model's series"):
+        oddlink("score", tmp_path / "rows.csv", *arguments)
+    with pytest.raises(InputError, match="give a FILE, or else"):
+        oddlink("train", "--out", tmp_path / "bundle")
+
+
+def test_evaluate_sets_detectors_side_by_side_with_labels_or_without(tmp_path, past, later, made):
+    labels = np.zeros(len(later), int)
+    labels[FAULT] = 1
+    pl.DataFrame({"label": labels}).write_csv(tmp_path / "labels.csv")
+    (tmp_path / "causes.txt").write_text(f"{FAULT.start}-{FAULT.stop - 1}:1,m1\n")
+    files = written(past, tmp_path / "past.csv"), written(later, tmp_path / "later.csv")
+    marks = "--labels", tmp_path / "labels.csv", "--root-causes", tmp_path / "causes.txt"
+    for arguments in ((*files, *marks), (written(made, tmp_path / "all.csv"),)):
+        said = oddlink("evaluate", *arguments, "--detector", "graph,zscore")
+        graph, zscore = ([float(cell) for cell in line.split()[1:]] for line in said.splitlines()[-2:])
+        assert graph[0] > 0.7 > 0.4 > zscore[0]
+        assert graph[-1] > 0.8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,a,b\n2026-03-02T00:00:00Z,1.5,\n2026-03-02T00:01:00Z,2,3\n",
+        ",When,a,b,label,host\n0,2026-03-02 00:00,1.5,NaN,0,x\n1,2026-03-02 00:01,2,3,1,x\n",
+        "Date;Time;a;b\r\n2026-03-02;00:00:00;1,5;n/a\r\n2026-03-02;00:01:00;2;3\r\n",
+        "a,b,timestamp\n1.5,null,1772409600000\n2,3,1772409660000\n",
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, text):
+    history = read(tmp_path, text).history
+    assert history.names == ["a", "b"]
+    np.testing.assert_array_equal(history.values, [[1.5, np.nan], [2, 3]])
+    np.testing.assert_array_equal(history.t - datetime(2026, 3, 2, tzinfo=UTC).timestamp(), [0, 60])
+
+
+def test_a_measurement_called_time_is_a_series(tmp_path):
+    history = read(tmp_path, "time,load\n0.31,1\n0.25,2\n0.4,1\n0.2,3\n").history
+    assert (history.names, history.t) == (["time", "load"], None)
+
+
+def test_without_times_a_row_of_empty_cells_is_a_step_and_a_blank_line_is_not(tmp_path):
+    values = read(tmp_path, "a,b\n1,2\n,\n\n3,4\n,\n").history.values
+    np.testing.assert_array_equal(values, [[1, 2], [np.nan, np.nan], [3, 4]])
+
+
+def test_a_long_table_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(InputError, match="once for each 'metric'; pivot"):
+        read(tmp_path, "t,metric,value\n60,a,1\n60,b,2\n120,a,1\n120,b,3\n")
+
+
+def test_topologies_and_root_causes_are_read(tmp_path):
+    (tmp_path / "edges.csv").write_text("web,db\ndb,disk\n")
+    assert read_topology(tmp_path / "edges.csv") == [("web", "db"), ("db", "disk")]
+    (tmp_path / "causes.txt").write_text("3-9:2\n10-12:7\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_root_causes(tmp_path / "causes.txt", ["a", "b"])

@@ -1,0 +1,115 @@
+"""The routes of series, on a real service with a real Redis."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from oddlink.series.train import train
+from tests.series.cases import FAULT, changed, frame_of, scorer_for, untimed
+from tests.servers import RedisServer, wait_until
+from tests.service import Service
+
+
+@pytest.fixture(scope="module")
+def service(folder, past, tmp_path_factory):
+    plain = tmp_path_factory.mktemp("untimed")
+    train(untimed(past)).save(plain)
+    models = [*(f"{name}={folder}" for name in ("agree", "bad", "seen", "refit", "due")), f"plain={plain}"]
+    options = ["--series-metrics", 3, "--refit-rows", 1500, *(f"--model={model}" for model in models)]
+    with RedisServer() as redis, Service("--redis-url", redis.url, *options, token="s" * 32) as service:
+        yield service
+
+
+def post(service, name, body, status=200, **options):
+    answer = service.http.post(f"/v1/series/{name}/points", content=json.dumps(body), **options)
+    assert answer.status_code == status, answer.text
+    return answer.json()
+
+
+def test_served_scores_are_the_offline_ones_in_any_form_and_across_a_kill(service, scorer, later, past):
+    rows = frame_of(changed(later, 5, 3, float("nan"))).to_dicts()
+    expected = scorer.score(changed(later, 5, 3, float("nan")).batch())
+    results = [result for row in rows[:20] for result in post(service, "agree", row)["results"]]
+    listed = [{"t": row["t"], "values": list(row.values())[1:]} for row in rows[20:480]]
+    results += post(service, "agree", listed)["results"]
+    plain = post(service, "plain", later.values[:100].tolist())["results"]
+    assert "libtorch" not in Path(f"/proc/{service.process.pid}/maps").read_text()
+    service.kill()
+    service.start()
+    plain += post(service, "plain", later.values[100].tolist())["results"]
+    with service.socket("/v1/series/agree/stream") as socket:
+        for row in rows[480:]:
+            socket.send(json.dumps({"t": row["t"], "values": {name: row[name] for name in later.names[::-1]}}))
+        results += [json.loads(socket.recv())["results"][0] for _ in rows[480:]]
+    assert [result["score"] for result in results] == expected.score.tolist()
+    assert [result["alert"] for result in results] == expected.alert.tolist()
+    offline = scorer_for(untimed(past)).score(untimed(later[:101]).batch()).score
+    assert [result["score"] for result in plain] == offline.tolist()
+    incidents = service.http.get("/v1/series/agree/incidents", params={"order": "alerts"}).json()["incidents"]
+    assert incidents[0]["origin"] in ("m0", "m1")
+    assert "diverged at" in incidents[0]["summary"]
+    assert {each["name"] for each in results[FAULT.stop - 1]["series"][:2]} == {"m0", "m1"}
+
+
+def test_a_bad_row_is_named_and_the_rest_are_scored(service, calm):
+    good = frame_of(calm[:3]).to_dicts()
+    bad = [good[1] | {"m2": "high"}, good[1] | {"t": "soon"}, {"t": 5, "x": 1}, {"t": 5, "values": [1]}, {"m0": 1}, 7]
+    answer = post(service, "bad", [good[0], *bad, good[0], good[2] | {"m1": float("nan"), "extra": 1, "host": "a"}])
+    causes = ["m2: must be a number, not 'high'", "t: 'soon'", "none is of", "1, for 12", "t: is missing", "an object"]
+    assert all(cause in result["error"] for cause, result in zip(causes, answer["results"][1:7], strict=True))
+    assert (answer["accepted"], answer["duplicates"], answer["rejected"]) == (2, 1, 6)
+    assert answer["results"][-1]["flags"] == ["gap", "missing", "unknown-series"]
+    assert service.http.get("/v1/series/bad").json()["new_series"] == ["extra"]
+    post(service, "bad", bad[0], 422)
+    post(service, "nowhere", good[0], 404)
+    post(service, "bad", good[0], 401, headers={"Authorization": "Bearer wrong"})
+
+
+def test_a_retry_of_rows_without_times_is_stored_once(service, calm):
+    body, key = calm.values[:5].tolist(), {"Idempotency-Key": "once"}
+    assert [post(service, "plain", body, headers=key)["duplicates"] for _ in range(2)] == [0, 5]
+
+
+def test_the_latest_rows_the_graph_and_capped_metrics_can_be_read(service, later):
+    rows = frame_of(later[: FAULT.stop]).to_dicts()
+    dry = post(service, "seen", rows[0], params={"learn": "false", "explain": "all"})["results"][0]
+    assert list(dry["deviations"]) == later.names
+    results = post(service, "seen", rows)["results"]
+    assert results[0]["score"] == dry["score"]
+    recent = service.http.get("/v1/series/seen/recent", params={"limit": 50}).json()
+    assert recent["score"] == [result["score"] for result in results[-50:]]
+    assert set(list(recent["series"])[:2]) == {"m0", "m1"}
+    trace = recent["series"]["m0"]
+    assert trace["observed"] == later.values[FAULT.stop - 50 : FAULT.stop, 0].tolist()
+    assert trace["expected"][-1] == pytest.approx(
+        next(e["expected"] for e in results[-1]["series"] if e["name"] == "m0")
+    )
+    assert service.http.get("/v1/series/seen/recent", params={"series": "nothing"}).status_code == 404
+    graph = service.http.get("/v1/series/seen/graph").json()
+    assert {edge["neighbor"] for edge in graph["edges"][:3]} == {"m1", "m2", "m3"}
+    assert service.http.get("/metrics").text.count('oddlink_series_deviation{graph="seen"') == 3
+    assert service.metric("oddlink_series_deviation", graph="seen", series="m0") == graph["nodes"][0]["deviation"]
+    assert service.http.put("/v1/series/seen/threshold", json={"rule": "fixed", "value": 9}).json()["threshold"] == 9
+    assert "/v1/series/{name}/points" in service.http.get("/openapi.json").json()["paths"]
+
+
+def test_a_refit_ends_drift_without_stopping_the_service(service, calm):
+    rows = frame_of(changed(calm, slice(None), 4, calm.values[:, 4] + 2 * calm.values[:, 4].std())).to_dicts()
+    service.http.put("/v1/series/refit/freeze", json={"frozen": True}).raise_for_status()
+    first = post(service, "refit", rows[:1600])
+    assert service.metric("oddlink_series_drifted", graph="refit") >= 1
+    assert service.metric("oddlink_series_drift", graph="refit", series="m4") > 3
+    assert service.http.get("/v1/series/refit").json()["model"] == first["model"]
+    refitted = service.http.post("/v1/series/refit/refit", params={"rows": 1500}).json()
+    second = post(service, "refit", rows[1600:])
+    assert (refitted["rows"], second["model"]) == (1500, refitted["model"])
+    assert first["results"][-1]["alert"]
+    assert sum(result["alert"] for result in second["results"]) <= 4
+    assert service.metric("oddlink_series_drifted", graph="refit") == 0
+
+
+def test_a_refit_that_is_due_happens_unasked(service, calm):
+    model = post(service, "due", frame_of(calm[:1500]).to_dicts())["model"]
+    wait_until(lambda: service.http.get("/v1/series/due").json()["model"] != model, "the refit", 120)
+    assert service.http.get("/v1/series/due").json()["rows_since_fit"] == 0

@@ -1,0 +1,135 @@
+"""Graphs, seasons, and what training says and refuses."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oddlink.errors import InputError, TrainingError
+from oddlink.series import gdn_network
+from oddlink.series.evaluation import evaluate, root_cause_share
+from oddlink.series.files import read_labels, read_root_causes, read_series
+from oddlink.series.history import History, grid_of
+from oddlink.series.season import find_period
+from oddlink.series.settings import Grid, SeriesOptions
+from oddlink.series.train import train
+from tests.series.cases import DAY, changed, scorer_for
+
+DATA = Path(__file__).parents[3] / "shared" / "data" / "series"
+
+
+def neighbors_of(scorer, name):
+    return {edge.neighbor: edge for edge in scorer.localizer.edges() if edge.series == name}
+
+
+@pytest.mark.parametrize("graph", ["correlation", "dtw", "learned"])
+def test_each_graph_joins_the_series_of_one_group_even_when_one_is_inverted(past, graph, monkeypatch):
+    monkeypatch.setattr(gdn_network, "_STEPS", 100)
+    scorer = scorer_for(changed(past, slice(None), 5, -past.values[:, 5]), graph=graph, neighbors=3)
+    assert set(neighbors_of(scorer, "m0")) == {"m1", "m2", "m3"}
+    assert set(neighbors_of(scorer, "m4")) == {"m5", "m6", "m7"}
+
+
+def test_warping_finds_a_lag_that_correlation_misses_and_the_model_uses_it():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(1300, 6))
+    values[7:, 1] = values[:-7, 0] + 0.05 * random.normal(size=1293)
+    rows = History(list("abcdef"), values)
+    broken = changed(rows[1200:], slice(50, None), 1, random.normal(size=50)).batch()
+    scorer = scorer_for(rows[:1200], graph="dtw", neighbors=1)
+    assert neighbors_of(scorer, "b")["a"].lag == 7
+    assert scorer.score(broken).alert[50:].mean() > 0.8
+    assert scorer_for(rows[:1200]).score(broken).alert[50:].mean() < 0.1
+
+
+def test_a_topology_is_taken_as_given(past):
+    options = SeriesOptions(topology=[("from", "to"), ("m0", "m9"), ("m0", "m1"), ("m1", "ghost")])
+    assert train(past, options).training["notes"] == ["these series are in the topology and not in the history: ghost"]
+    edges = {(edge.series, edge.neighbor) for edge in scorer_for(past, topology=options.topology).localizer.edges()}
+    assert edges == {("m0", "m9"), ("m9", "m0"), ("m0", "m1"), ("m1", "m0")}
+    with pytest.raises(TrainingError, match="no edge of the topology"):
+        train(past, SeriesOptions(topology=[("x", "y")]))
+
+
+@pytest.mark.parametrize("period", [24, 288, 62.83])
+def test_the_period_is_found_whole_or_not(period):
+    ticks, random = np.arange(4000), np.random.default_rng(0)
+    values = np.sin(2 * np.pi * ticks[:, None] / period + np.arange(3)) + 0.3 * random.normal(size=(4000, 3))
+    assert find_period(values, ticks, Grid()) == pytest.approx(period, abs=0.05)
+
+
+def test_a_week_is_preferred_to_a_day_only_where_weekends_differ():
+    ticks, grid = np.arange(24 * 7 * 5), Grid(True, 0, 3600)
+    daily = np.sin(2 * np.pi * ticks / 24) + 0.1 * np.random.default_rng(0).normal(size=len(ticks))
+    assert find_period(daily[:, None], ticks, grid) == 24
+    assert find_period((daily - 2 * (ticks // 24 % 7 >= 5))[:, None], ticks, grid) == 168
+    assert find_period(np.random.default_rng(0).normal(size=(840, 3)), ticks, grid) == 0
+
+
+def test_times_that_jitter_give_the_step_and_its_offset():
+    grid = grid_of(1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500))
+    assert grid.step == 15
+    assert (grid.origin - 1e9) % 15 == pytest.approx(7, abs=0.2)
+
+
+@pytest.mark.parametrize("kind", ["noise", "walks", "one season"])
+def test_training_says_when_the_graph_adds_nothing(kind, bundle):
+    values = np.random.default_rng(1).normal(size=(2000, 10))
+    season = 3 * np.sin(2 * np.pi * np.arange(2000) / 100)[:, None]
+    values = {"noise": values, "walks": values.cumsum(axis=0), "one season": values + season}[kind]
+    assert "the graph adds nothing" in train(History(list("abcdefghij"), values)).training["notes"][0]
+    assert (bundle.training["helped"], bundle.training["notes"]) == (12, [])
+
+
+def test_empty_constant_and_ever_growing_series_are_named(past, calm):
+    rows = changed(changed(changed(past, slice(None), 0, np.nan), slice(None), 1, 5.0), slice(None), 2, past.t)
+    notes = "\n".join(train(rows).training["notes"])
+    assert all(each in notes for each in ("left out: m0", "large deviation: m1", "rate instead: m2"))
+    scorer = scorer_for(changed(past, slice(None), 1, 0.0))
+    scores = scorer.score(changed(changed(calm[:100], slice(None), 1, 0.0), 60, 1, 1.0).batch())
+    assert not scores.alert[:60].any()
+    assert scores.alerts[0].source == "m1"
+
+
+def test_a_history_with_a_glitch_holes_a_gap_and_repeats_still_catches_the_fault(past, later):
+    random = np.random.default_rng(0)
+    dirty = changed(changed(past, 700, 0, 1e12), *np.nonzero(random.random(past.values.shape) < 0.05), np.nan)
+    scorer = scorer_for(dirty[random.permutation(np.r_[0:900, 1000:2000, 5:20])])
+    assert scorer.settings.period == DAY
+    scores = scorer.score(later.batch())
+    assert scores.alert[475:550].mean() > 0.3
+    assert scores.alert[:400].sum() <= 2
+
+
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("detector", ["graph", "pca"])
+def test_the_smallest_histories_train(size, detector, past):
+    rows = History(past.names[:size], past.values[:200, :size])
+    assert np.isfinite(scorer_for(rows[:100], detector=detector).score(rows[100:].batch()).score).all()
+
+
+def test_what_cannot_be_trained_is_refused(past):
+    with pytest.raises(TrainingError, match="at least 100 rows, and there are 99"):
+        train(past[:99])
+    with pytest.raises(TrainingError, match="no series has 30 values"):
+        train(changed(past, slice(10, None), slice(None), np.nan))
+    with pytest.raises(TrainingError, match="at least twice"):
+        train(past, SeriesOptions(period=1440))
+    with pytest.raises(InputError, match="no detector 'arima'"):
+        SeriesOptions(detector="arima")
+
+
+def test_root_cause_is_the_share_of_true_series_in_as_many_top_places():
+    deviations = np.array([[9, 1, 1, 1], [1, 5, 7, np.nan], [0, 0, 1, 2.0]])
+    assert root_cause_share(deviations, list("abcd"), [(0, 1, ["a", "b"]), (2, 2, ["d"])]) == (0.5 + 1) / 2
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the public ASD data is not in ../shared/data")
+def test_the_default_meets_its_targets_on_asd():
+    figures = []
+    for server in (DATA / "asd").iterdir():
+        past, later = (read_series(server / f"{part}.csv.gz").history for part in ("train", "test"))
+        causes = read_root_causes(server / "root_causes.txt", later.names)
+        figures.append(evaluate(past, later, read_labels(server / "test_labels.csv.gz"), causes))
+    assert np.mean([each.ap for each in figures]) >= 0.5
+    assert np.mean([each.root_cause for each in figures]) >= 0.85
