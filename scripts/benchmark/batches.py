@@ -9,8 +9,8 @@ from scripts.benchmark.load import Load, Meter, post, post_at_once, stream
 from scripts.benchmark.traffic import json_batches, with_dates, with_ids, with_storm
 from tests.service import Service
 
-EDGES = 1_500_000
-EXPLAINED_EDGES = 200_000
+EDGES = 1_000_000
+EXPLAINED_EDGES = 150_000
 
 
 def run(bench: Bench) -> None:
@@ -41,5 +41,11 @@ def run(bench: Bench) -> None:
     measure("JSON with RFC 3339 times", lambda service: post(service, json_batches(with_dates(frame), 1000)), 2)
     measure("Arrow, a frame through the Python client", through_the_client, 3)
     storm = json_batches(with_storm(bench.stream(EXPLAINED_EDGES)), 1000)
-    load = measure("JSON, a quarter of it from scanners", lambda service: post(service, storm), None)
+
+    def in_a_storm(service: Service) -> Load:
+        """A low threshold keeps the storm up, whatever the detector makes of the scanners."""
+        service.http.put("/v1/graphs/default/threshold", json={"rule": "fixed", "value": 1}).raise_for_status()
+        return post(service, storm)
+
+    load = measure("JSON, in a storm of alerts", in_a_storm, None)
     bench.show("  alerts in that storm", f"{load.alerts:,}, {load.alerts / load.edges:.1%} of the edges")

@@ -1,8 +1,7 @@
 """What the sections share: the stream, its bundle, the peers' speeds, real servers, and the way figures are shown."""
 
-import os
 import subprocess
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -17,6 +16,15 @@ from tests.service import ODDLINK, Service
 
 HISTORY_EDGES, STREAM_EDGES = 400_000, 3_000_000
 _PEER_EDGES = 100_000
+
+# A child's peak memory starts from that of its parent, so commands are started from a small process.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 class Peers(NamedTuple):
@@ -86,19 +94,16 @@ class Bench:
 
     def command(self, *arguments: object) -> Run:
         """Run `oddlink` in a process of its own."""
-        with (self.folder / "command.log").open("w+") as log:
-            started = time.perf_counter()
-            process = subprocess.Popen([ODDLINK, *map(str, arguments)], stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - started, status
-            if status:
-                log.seek(0)
-                raise RuntimeError(f"oddlink {arguments[0]} failed:\n{log.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss * 1024)
+        command = [sys.executable, "-S", "-c", _STOPWATCH, ODDLINK, *map(str, arguments)]
+        ended = subprocess.run(command, capture_output=True, text=True, check=False)
+        if ended.returncode:
+            raise RuntimeError(f"oddlink {arguments[0]} failed:\n{ended.stderr[-2000:]}")
+        seconds, kibibytes = ended.stdout.split()
+        return Run(float(seconds), int(kibibytes) * 1024)
 
     def show(self, what: str, figure: str, target: str = "", met: bool = True) -> None:
         verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
-        print(f"  {what:52}{figure:48}{verdict}".rstrip(), flush=True)
+        print(f"  {what:50}  {figure:50}  {verdict}".rstrip(), flush=True)
         if not met:
             self.missed.append(what)
 

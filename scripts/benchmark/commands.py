@@ -10,7 +10,7 @@ from scripts.benchmark.singles import STORES
 from scripts.benchmark.traffic import json_batches
 from tests.service import Service
 
-SENT_EDGES = 1_000_000
+SENT_EDGES = 500_000
 
 
 def run(bench: Bench) -> None:

@@ -6,13 +6,13 @@ from scripts.benchmark.bench import Bench
 from scripts.benchmark.load import Load, post, post_at_once, stream
 from scripts.benchmark.traffic import json_edges
 
-BACK_TO_BACK, PACED, AT_ONCE, STREAMED = 20_000, 5000, 30_000, 200_000
+BACK_TO_BACK, PACED, AT_ONCE, STREAMED = 16_000, 4000, 12_000, 200_000
 STORES: tuple[Literal["redis", "sqlite"], ...] = ("redis", "sqlite")
 
 
 def run(bench: Bench) -> None:
     for store in STORES:
-        edges = iter(json_edges(bench.stream(2 * (BACK_TO_BACK + PACED + AT_ONCE + STREAMED))))
+        edges = iter(json_edges(bench.stream(BACK_TO_BACK + PACED + AT_ONCE + STREAMED + 1000)))
 
         def take(count: int) -> list[bytes]:
             return [next(edges) for _ in range(bench.scaled(count, 100))]  # noqa: B023
