@@ -67,7 +67,7 @@ def records(text: str, line: int = 1) -> Iterator[Numbered]:
 
 
 def _in_turn(value: msgspec.Raw) -> Iterator[object]:
-    return map(_decoded, _undecoded_items.decode(value) if memoryview(value)[:1] == b"[" else [value])
+    return map(_decoded, _undecoded_items.decode(value) if memoryview(value)[0] == ord("[") else [value])
 
 
 def _decoded(value: str | msgspec.Raw) -> object:

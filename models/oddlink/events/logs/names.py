@@ -10,6 +10,7 @@
 import functools
 import ipaddress
 import re
+import socket
 import zoneinfo
 from typing import Any
 
@@ -20,7 +21,8 @@ from oddlink.events.logs.rules import listed, rules_of
 PLACEHOLDERS = frozenset(("", "-", "?", "local", "unknown", "localhost", "null", "(null)", "(empty)", "n/a"))
 """What logs write where they have no name. As a node, each would be the graph's biggest hub."""
 
-_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
+_NOWHERE = (bytes(4), bytes(16), bytes(15) + b"\x01")
 _ADDRESS = re.compile(r"([0-9.]{7,15})(?::[0-9]+)?|\[?([0-9a-f]*:[0-9a-f:.]+)(?:%[^\]]*)?(?:\](?::[0-9]+)?)?")
 """With a port, brackets or an interface, or without."""
 _LOCAL_DOMAINS = frozenset((".", "builtin", "workgroup", "localhost", "nt-autorität", "nt-myndighet"))
@@ -40,10 +42,14 @@ class Names:
         self._domains = {other: name.lower() for other, name in _by_alias(rules.domains).items()}
         self._kept = tuple("." + domain.lower().strip(".") for domain in rules.keep_host_domains)
         cached = functools.lru_cache(_CACHED)
-        self._machine = cached(self._machine_of)
+        self._machine, self._domain = cached(self._machine_of), cached(self._domain_of)
         self._users = _by_alias(rules.users)
         self._users = {self._account(other, "", "", True): name for other, name in self._users.items()} | self._users
-        self._hosts = {str(_address(other) or other): name for other, name in _by_alias(rules.hosts).items()}
+        self._hosts = {
+            _spelled(address) if (address := _address(other)) else other: name
+            for other, name in _by_alias(rules.hosts).items()
+        }
+        self._hosts.pop("", None)
         self._ranges = _by_prefix(self._hosts)
         self.user, self.host, self.service = cached(self._user), cached(self._host), cached(self._service)
         self.given_user, self.given_host = cached(self._given_user), cached(self._given_host)
@@ -71,7 +77,7 @@ class Names:
             domain = self._domain(self.rules.default_domain.lower())
         return f"{name.lower()}@{domain}" if domain else name.lower() if any_case else name
 
-    def _domain(self, domain: str) -> str:
+    def _domain_of(self, domain: str) -> str:
         label = _first_label(domain)
         return self._domains.get(domain) or self._domains.get(label, label)
 
@@ -82,7 +88,7 @@ class Names:
     def _machine_of(self, name: str) -> str:
         name = name.strip().lstrip("\\").rstrip(".$").lower()
         if address := _address(name):
-            return "" if _is_nowhere(address) else str(address)
+            return _spelled(address)
         name = name if name.endswith(self._kept) else _first_label(name)
         return "" if name in PLACEHOLDERS else name
 
@@ -112,14 +118,13 @@ class Names:
         address = _address(lower)
         if address is None:
             return "" if lower in PLACEHOLDERS else self._hosts.get(lower, name)
-        if _is_nowhere(address):
-            return ""
-        if alias := self._hosts.get(str(address)):
-            return alias
-        for (version, host_bits), networks in self._ranges.items():
-            if version == address.version and (alias := networks.get(int(address) >> host_bits)):
+        name = _spelled(address)
+        if not name or name in self._hosts:
+            return self._hosts.get(name, "")
+        for (size, host_bits), networks in self._ranges.items():
+            if size == len(address) and (alias := networks.get(int.from_bytes(address) >> host_bits)):
                 return alias
-        return str(address)
+        return name
 
 
 def checked(field: str, name: str) -> str:
@@ -133,6 +138,8 @@ def checked(field: str, name: str) -> str:
 
 def _fitted(name: str) -> str:
     """An attacker chooses the name of a failed logon. One too long or too odd to keep must not hide the attempt."""
+    if name.isascii() and name.isprintable():
+        return name.strip()[:MAX_NAME_BYTES]
     return _CONTROL.sub("\ufffd", name.strip()).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
 
 
@@ -141,17 +148,23 @@ def _first_label(name: str) -> str:
     return name if not label or label.isdigit() else label
 
 
-def _address(name: str) -> _Address | None:
+def _address(name: str) -> bytes | None:
+    """4 bytes or 16. `ipaddress` would take ten times as long, for each new source."""
     found = _ADDRESS.fullmatch(name)
-    try:
-        address = ipaddress.ip_address(found[1] or found[2]) if found else None
-    except ValueError:
+    if not found:
         return None
-    return getattr(address, "ipv4_mapped", None) or address
+    try:
+        address = socket.inet_pton(socket.AF_INET if found[1] else socket.AF_INET6, found[1] or found[2])
+    except OSError:
+        return None
+    return address.removeprefix(_IPV4_IN_IPV6)
 
 
-def _is_nowhere(address: _Address) -> bool:
-    return address.is_loopback or address.is_unspecified
+def _spelled(address: bytes) -> str:
+    """Empty for loopback, and for no address."""
+    if address in _NOWHERE or (len(address) == 4 and address[0] == 127):
+        return ""
+    return socket.inet_ntop(socket.AF_INET if len(address) == 4 else socket.AF_INET6, address)
 
 
 def _by_alias(table: dict[str, str | list[str]]) -> dict[str, str]:
@@ -159,11 +172,13 @@ def _by_alias(table: dict[str, str | list[str]]) -> dict[str, str]:
 
 
 def _by_prefix(hosts: dict[str, str]) -> dict[tuple[int, int], dict[int, str]]:
-    """The ranges by IP version and size, the narrowest first."""
+    """The ranges by the bytes of an address and by size, the narrowest first."""
     ranges: dict[tuple[int, int], dict[int, str]] = {}
     for other, name in hosts.items():
         if "/" in other and _address(other.partition("/")[0]):
             network = ipaddress.ip_network(other, strict=False)
             host_bits = network.max_prefixlen - network.prefixlen
-            ranges.setdefault((network.version, host_bits), {})[int(network.network_address) >> host_bits] = name
+            ranges.setdefault((network.max_prefixlen // 8, host_bits), {})[
+                int(network.network_address) >> host_bits
+            ] = name
     return dict(sorted(ranges.items()))

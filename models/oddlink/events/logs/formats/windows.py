@@ -22,7 +22,8 @@ from oddlink.events.logs.logon import (
 from oddlink.events.logs.names import LOCAL_ACCOUNTS
 
 _CODE_KEYS = ("EventID", "EventCode", "EventId", "event_id")
-_MARKS = frozenset((*_CODE_KEYS[:3], "winlog", "winlog.event_id", "event_data", "Event", "System", "EventData"))
+_NESTING = ("Event", "System", "EventData", "event_data")
+_MARKS = (*_CODE_KEYS[:3], "winlog", "winlog.event_id", *_NESTING)
 _TARGET = {"TargetUserName": 5, "TargetDomainName": 6}
 _POSITIONS = {
     "4624": {**_TARGET, "LogonType": 8, "AuthenticationPackageName": 10, "WorkstationName": 11, "IpAddress": 18},
@@ -54,6 +55,10 @@ def is_event(record: Record, context: Context) -> bool:
 
 
 def _code(record: Record) -> str:
+    if type(code := record.get("EventID")) is int:
+        return str(code)
+    if type(winlog := record.get("winlog")) is dict and (code := winlog.get("event_id")):
+        return text(code)
     code = (
         first(record, *_CODE_KEYS) or at(record, "winlog.event_id") or ("winlog" in record and at(record, "event.code"))
     )
@@ -62,18 +67,20 @@ def _code(record: Record) -> str:
 
 
 def _event(record: Record, code: str) -> _Event:
-    if winlog := _winlog(record):
+    if winlog := _undotted(record) if "winlog.event_id" in record else part(record, "winlog"):
         computer = text(winlog.get("computer_name")) or text_at(record, "host.name")
         stamp = first(winlog, "time_created") or record.get("@timestamp")
         return _Event(computer, text(winlog.get("record_id")), stamp, part(winlog, "event_data"))
-    record = part(record, "Event") or record
-    system = part(record, "System") or record
+    system = data = record
+    if not record.keys().isdisjoint(_NESTING):
+        record = part(record, "Event") or record
+        system = part(record, "System") or record
+        data = part(record, "EventData") or part(record, "event_data") or record
     computer = first(system, "Computer", "Hostname", "ComputerName", "computer", "computer_name", "MachineName")
     number = first(system, "RecordNumber", "EventRecordID", "EventRecordId", "record_id", "record_number")
     stamp = first(system, "TimeCreated", "SystemTime", "EventTime", "system_time", "TimeGenerated")
     if type(stamp) is dict:
         stamp = first(part(stamp, "#attributes") or stamp, "SystemTime", "@SystemTime")
-    data = part(record, "EventData") or part(record, "event_data") or record
     if type(inserts := data.get("StringInserts")) is list:
         data = {name: inserts[place] for name, place in _POSITIONS[code].items() if place < len(inserts)} | data
     elif type(items := data.get("Data") or data.get("data")) is list:
@@ -81,9 +88,7 @@ def _event(record: Record, code: str) -> _Event:
     return _Event(text(computer), text(number), stamp, data)
 
 
-def _winlog(record: Record) -> Record:
-    if "winlog.event_id" not in record:
-        return part(record, "winlog")
+def _undotted(record: Record) -> Record:
     winlog = {key.removeprefix("winlog."): value for key, value in record.items() if key.startswith("winlog.")}
     return {"event_data": {key.removeprefix("event_data."): value for key, value in winlog.items()}} | winlog
 
@@ -111,7 +116,6 @@ def read_event(record: Record, context: Context) -> Reading:
     source = names.host(text(data.get("IpAddress")) or text_at(record, "source.ip")) or names.host(
         text(first(data, "WorkstationName", "Workstation")) or text_at(record, "source.domain")
     )
-    service = text(data.get("ServiceName")) or (text_at(record, "service.name") if code == "4769" else "")
     failed: bool | None
     if code in ("4624", "4625"):
         destination, failed = names.host(computer), code == "4625"
@@ -137,6 +141,7 @@ def read_event(record: Record, context: Context) -> Reading:
         domain = "" if user.lower() in LOCAL_ACCOUNTS else computer.partition(".")[2]
         attributes = {"auth": "ntlm", "logon_type": "validation"}
     else:
+        service = text(data.get("ServiceName")) or text_at(record, "service.name")
         destination = names.principal(service) if code == "4769" else ""
         failed = code == "4771" or _failed(record, data)
         domain = domain or (service.partition("/")[2] if code != "4769" else "") or computer.partition(".")[2]
@@ -162,7 +167,7 @@ def _time_and_id(record: Record, event: _Event, context: Context) -> tuple[float
         time = context.time(shipped)  # NXLog writes local time, and does not say where
     # Record numbers start again when a log is cleared, so the time is part of the id.
     computer = event.computer.lower()
-    return time, f"{computer}:{event.number}:{own or 0:.0f}" if computer and event.number else ""
+    return time, f"{computer}:{event.number}:{int(own or 0)}" if computer and event.number else ""
 
 
 def _is_xml(line: str, context: Context) -> bool:
