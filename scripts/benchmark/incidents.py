@@ -1,6 +1,5 @@
 """Filing the alerts of a flood, and the analyst's queue over HTTP with 10,000 incidents."""
 
-import statistics
 import time
 
 from oddlink.scorer import GraphScorer
@@ -9,7 +8,7 @@ from scripts.benchmark.bench import Bench
 from tests.incidents.alerts import Desk, alert
 from tests.service import Service
 
-FLOOD, INCIDENTS, ALERTS_EACH = 300_000, 10_000, 8
+FLOOD, INCIDENTS, ALERTS_EACH, REPEATS = 200_000, 10_000, 8, 30
 FLOODS = {
     "one source": lambda n: alert(n, "bot", f"target-{n}", n / 100),
     "many sources on a hub": lambda n: alert(n, f"bot-{n}", "hub", n / 100, hubs=["hub"]),
@@ -33,6 +32,13 @@ def run(bench: Bench) -> None:
     Bundle.of(scorer.state, {}).save(bench.folder / "incidents")
     with Service("--model", bench.folder / "incidents") as service:
         for query in QUERIES:
-            waits = [service.http.get(f"/v1/graphs/default/{query}").raise_for_status().elapsed for _ in range(21)]
-            milliseconds = [wait.total_seconds() * 1000 for wait in waits]
-            bench.show(f"GET {query}", f"p50 {statistics.median(milliseconds):.0f} ms, first {milliseconds[0]:.0f} ms")
+            first, later = _cost(service, query, 1), _cost(service, query, REPEATS)
+            bench.show(f"GET {query}", f"{later:.0f} ms of the service's CPU, the first {first:.0f}")
+
+
+def _cost(service: Service, query: str, times: int) -> float:
+    """Milliseconds of CPU for each request."""
+    before = service.metric("process_cpu_seconds_total")
+    for _ in range(times):
+        service.http.get(f"/v1/graphs/default/{query}").raise_for_status()
+    return (service.metric("process_cpu_seconds_total") - before) / times * 1000

@@ -152,8 +152,26 @@ def test_series_are_grouped_by_rows_whatever_time_lies_between_them():
 
 def test_a_spray_or_a_scan_does_not_take_in_the_unrelated_alerts_of_those_it_touched():
     desk = Desk()
+    desk.logon("u9", "ws3", "files", -100)
     for n in range(50):
         desk.logon(f"u{n}", "evil", f"h{n}", n, failed=True)
     desk.logon("u7", "ws1", "db", 100)
     desk.logon("ann", "ws2", "h7", 100)
-    assert desk.book.incidents().total == 3
+    assert desk.book.incidents().total == 4
+
+
+def test_two_paths_through_one_jump_host_stay_apart():
+    desk = Desk()
+    for user in ("ann", "bob"):
+        desk.logon(user, f"ws-{user}", "jump", 0, hubs=["host:jump"])
+    for user in ("ann", "bob"):
+        desk.logon(user, "jump", "db", 60, hubs=["host:jump", "host:db"])
+    assert [incident.origin for incident in desk.book.incidents().items] == ["host:ws-bob", "host:ws-ann"]
+
+
+def test_a_slow_scan_or_spray_stays_whole_once_it_has_made_its_source_a_hub():
+    scan, spray = Desk(), Desk()
+    for n in range(40):
+        scan.edge("evil", f"h{n}", n * 3 * HOUR, hubs=["evil"] * (n > 25))
+        spray.logon(f"u{n}", "evil", f"h{n}", n * 3 * HOUR, failed=True, hubs=["host:evil"] * (n > 25))
+    assert (scan.only().pattern, spray.only().pattern) == ("scan", "spraying")

@@ -1,9 +1,12 @@
 import json
+import re
 import time
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from oddlink.series.synthetic import metrics
+from oddlink.series.train import train
 from oddlink.training.bundle import Bundle
 from oddlink_service.client import Client
 from tests.incidents.attacks import GRAPH, incident_of, spray
@@ -123,6 +126,30 @@ def test_a_reader_that_has_stopped_holds_up_neither_scoring_nor_another_reader(s
             assert [json.loads(socket.recv(10))["id"] for _ in ids] == ids
         assert len(flood) > 7000
         assert [json.loads(stopped.recv(10))["id"] for _ in flood + ids] == flood + ids
+
+
+def test_a_set_of_series_has_the_same_routes(running):
+    history, path = metrics(1230, 8, day=100), "/v1/series/plant"
+    with Client(running.url, token="does-all", graph="plant", kind="series") as client:
+        client.restore(train(history[:1200]))
+    history.values[1220:, 5] *= 2
+    rows = [
+        {"t": t, "values": dict(zip(history.names, values, strict=True))}
+        for t, values in zip(history.t[1200:].tolist(), history.values[1200:].tolist(), strict=True)
+    ]
+    with running.socket(f"{path}/alerts") as socket:
+        ids = alerted(running.http.post(f"{path}/points", json=rows[:25]).json()["results"])
+        assert json.loads(socket.recv(10))["id"] == ids[0]
+    (incident,) = running.http.get(f"{path}/incidents", params={"node": "m5"}).json()["incidents"]
+    assert (incident["origin"], incident["state"]) == ("m5", "open")
+    clock = time.strftime("%H:%M", time.gmtime(history.t[1220]))
+    assert re.fullmatch(rf"series m5.* diverged at {clock} UTC, for 5 rows\.", incident["summary"])
+
+    running.http.post(f"{path}/mutes", json={"node": "m5", "until": LATER}).raise_for_status()
+    assert not alerted(running.http.post(f"{path}/points", json=rows[25:]).json()["results"])
+    judged = running.http.put(f"{path}/incidents/{incident['id']}/verdict", json={"verdict": "benign"})
+    assert judged.json()["state"] == "closed"
+    assert running.http.get("/v1/graphs/plant/incidents").status_code == 404
 
 
 def test_incidents_verdicts_mutes_and_the_freeze_survive_a_stop_and_a_kill(service, start):

@@ -89,15 +89,20 @@ class Grouping:
 
     def _firm_cases(self, alert: Alert) -> Iterator[Case | None]:
         """Through the same actor, or the next hop of a path. These links merge cases."""
-        if alert.source in alert.hubs:
-            yield self._owner("pair", _pair_of(alert), alert, LATE_SECONDS, QUIET_SECONDS)
-            yield self._owner("source", alert.source, alert, NEAR_SECONDS, NEAR_SECONDS)
-        else:
-            yield self._owner("source", alert.source, alert, LATE_SECONDS, QUIET_SECONDS)
+        case = self._owner("source", alert.source, alert, LATE_SECONDS, QUIET_SECONDS)
+        if alert.source not in alert.hubs:
+            yield case
             yield self._owner("reached", alert.source, alert, NEAR_SECONDS, QUIET_SECONDS)
+        elif case:
+            # Many people act from a jump host. A source that made itself a hub by scanning or spraying is still one.
+            before = case.links["source"][alert.source]
+            yield case if before.account == alert.account or (before.failed and alert.failed) else None
+        if alert.failed:
+            # A spray fails every account, and so would merge with every incident.
+            return
         if alert.account is not None and alert.account not in alert.hubs:
             yield self._owner("account", alert.account, alert, QUIET_SECONDS, QUIET_SECONDS)
-        if alert.target not in alert.hubs and not alert.failed:
+        if alert.target not in alert.hubs:
             # The earlier hop of a path may arrive after the later one.
             yield self._owner("source", alert.target, alert, QUIET_SECONDS, 0.0)
 
@@ -106,7 +111,11 @@ class Grouping:
 
         A spray or a scan touches so many that, like a hub, it would take in whatever else happens.
         """
+        if alert.source in alert.hubs:
+            yield self._owner("pair", _pair_of(alert), alert, LATE_SECONDS, QUIET_SECONDS)
+            yield self._owner("source", alert.source, alert, NEAR_SECONDS, NEAR_SECONDS)
         if alert.account is not None and alert.account not in alert.hubs:
+            yield self._owner("account", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
             case = self._owner("refused", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
             yield case if case and len(case.refused) <= CROWD else None
         yield self._owner("flood", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
