@@ -139,6 +139,7 @@ def test_a_set_of_series_has_the_same_routes(running):
     ]
     with running.socket(f"{path}/alerts") as socket:
         ids = alerted(running.http.post(f"{path}/points", json=rows[:25]).json()["results"])
+        assert len(ids) == 5
         assert json.loads(socket.recv(10))["id"] == ids[0]
     (incident,) = running.http.get(f"{path}/incidents", params={"node": "m5"}).json()["incidents"]
     assert (incident["origin"], incident["state"]) == ("m5", "open")

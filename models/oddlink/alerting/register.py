@@ -71,6 +71,11 @@ class Register:
         cursor = str(found[-2].id) if len(found) > query.limit else None
         return Page([filed.alert() for filed in found[: query.limit]], cursor)
 
+    def last_before(self, arrived: float) -> int:
+        """The id of the last alert that reached the service before a time, or -1."""
+        earlier = (filed for filed in self._archive.walk(backwards=True) if (filed.alert().arrived or 0.0) < arrived)
+        return next((filed.id for filed in earlier), -1)
+
     def incident(self, number: int) -> Incident:
         return self._view(self._case(number))
 

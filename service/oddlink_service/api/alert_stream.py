@@ -4,6 +4,7 @@ Each reader draws from the stored alerts at its own pace. Nothing is queued for 
 """
 
 import asyncio
+import time
 from functools import partial
 from typing import Any
 
@@ -32,20 +33,19 @@ async def replica_of(connection: HTTPConnection) -> Replica:
 async def follow_alerts(socket: WebSocket) -> None:
     """`?cursor=` is the id of the last alert that the reader has, -1 for none. Without it, alerts start from now."""
     # Taken before the handshake ends, so that no alert is missed that the caller brings about straight after it.
-    loaded = service_of(socket).replicas.loaded.get(socket.path_params.get("graph") or socket.path_params["name"])
-    now = loaded.scorer.casebook.newest_alert if loaded else None
+    now = time.time()
     async with session(socket, "read"), asyncio.TaskGroup() as tasks:
         given = socket.query_params.get("cursor")
         try:
-            cursor = int(given) if given else now
+            cursor = int(given) if given else None
         except ValueError:
             raise InputError("cursor: it must be the id of an alert, or -1") from None
-        tasks.create_task(_send_alerts(socket, cursor))
+        tasks.create_task(_send_alerts(socket, cursor, now))
         while True:
             await receive_message(socket)
 
 
-async def _send_alerts(socket: WebSocket, cursor: int | None) -> None:
+async def _send_alerts(socket: WebSocket, cursor: int | None, now: float) -> None:
     while True:
         try:
             replica = await replica_of(socket)
@@ -54,8 +54,9 @@ async def _send_alerts(socket: WebSocket, cursor: int | None) -> None:
             # A reader may start before the first edge makes the default graph. Another name may be a slip.
             if socket.path_params.get("graph") != DEFAULT_GRAPH:
                 raise
-            cursor = -1
             await asyncio.sleep(10 * _PAUSE_SECONDS)
+    if cursor is None:
+        cursor = await replica.read(lambda scorer: scorer.casebook.last_before(now))
     fresh = True
     while True:
         seen = replica.news
@@ -68,9 +69,8 @@ async def _send_alerts(socket: WebSocket, cursor: int | None) -> None:
             await replica.wait_for_news(seen)
 
 
-def _next_page(cursor: int | None, scorer: Any) -> tuple[list[str], int]:
+def _next_page(cursor: int, scorer: Any) -> tuple[list[str], int]:
     """A cursor from before a restore may be past every id. It is drawn back, or it would hide the alerts to come."""
-    newest = scorer.casebook.newest_alert
-    cursor = newest if cursor is None else min(cursor, newest)
+    cursor = min(cursor, scorer.casebook.newest_alert)
     alerts = scorer.casebook.alerts(AlertQuery(cursor=cursor, limit=_PAGE)).items
     return [msgspec.json.encode(alert).decode() for alert in alerts], alerts[-1].id if alerts else cursor
