@@ -72,7 +72,9 @@ def main() -> None:
             mean = show(f"{detector}, {data_set.name}, all", list(found.values()))
             targets = TARGETS.get(data_set.name, {}) if options == SeriesOptions() else {}
             missed += [f"{name} on {data_set.name}" for name, least in targets.items() if getattr(mean, name) < least]
-    for detector in {"graph", "zscore"}.intersection(arguments.detector or DETECTORS):
+    for detector in sorted(
+        {"graph", "zscore"}.intersection(() if arguments.graph else arguments.detector or DETECTORS)
+    ):
         for size in (20, 200):
             print(f"Two of {size} series drift apart. {detector}: {drift_apart(detector, size)}", flush=True)
     print(f"Targets missed: {'; '.join(missed) or 'none'}")

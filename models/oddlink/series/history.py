@@ -12,8 +12,10 @@ from oddlink.series.settings import Grid
 _CONSTANT_CHANGE = 20.0
 """A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
 _FARTHEST = 1e6
-_GLITCHES = ((0.0, 1.0), (0.001, 100.0))
-"""Leave out this share of a series' values at each end, two at least: a glitch lies so many spans beyond the rest."""
+_WELL_BEHAVED = 10.0
+"""Of a series' span without its two outermost values at each end, in interquartile ranges. A normal one's is 6."""
+_ABSURD = 100.0
+"""Spans of the central 99.8%."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,18 @@ def on_grid(values: Array, ticks: Array, longest_gap: int) -> tuple[Array, Array
 
 
 def glitches(values: Array) -> Array:
-    """Values so far out that they would set their series' scale, and blind the model to it. Each has five or more."""
+    """Values so far out that they would set their series' scale, and blind the model to it.
+
+    A series that spikes by nature keeps its spikes, which are its scale, unless they are absurd.
+    """
     found = np.zeros(values.shape, bool)
     for series, column in enumerate(values.T):
         seen = np.sort(column[~np.isnan(column)])
-        for share, spans in _GLITCHES:
-            cut = max(2, int(share * len(seen)))
-            low, high = seen[cut], seen[-1 - cut]
-            if high > low:
-                found[:, series] |= (column < low - spans * (high - low)) | (column > high + spans * (high - low))
+        behaved = seen[-3] - seen[2] <= _WELL_BEHAVED * (seen[3 * len(seen) // 4] - seen[len(seen) // 4])
+        cut, spans = (2, 1.0) if behaved else (max(2, len(seen) // 1000), _ABSURD)
+        low, high = seen[cut], seen[-1 - cut]
+        if high > low:
+            found[:, series] = (column < low - spans * (high - low)) | (column > high + spans * (high - low))
     return found
 
 

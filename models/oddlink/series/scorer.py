@@ -16,10 +16,11 @@ from oddlink.events.batch import unpack_numbers, unpack_texts
 from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import DETECTORS
-from oddlink.series.deviations import Judge, Rows, pooled
+from oddlink.series.deviations import Rows, pooled
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
 from oddlink.series.inputs import inputs_of, rows_at_once
+from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.localization import Localizer
 from oddlink.series.memory import SPARES, Memory

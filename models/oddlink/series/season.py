@@ -11,8 +11,12 @@ _FEWEST_CYCLES = 3
 _SAMPLED_SERIES = 64
 _PROMINENCE = 0.1
 """Of a peak of the series' mean autocorrelation."""
-_AS_HIGH = 0.03
-"""A longer period must beat a shorter one by this much, as a week must beat a day."""
+_TRIED = 10
+"""So many of the first peaks, and of the highest."""
+_CHANCE = 0.35
+"""About the highest peak that series which only wander give at one lag."""
+_AS_GOOD = 0.8
+"""Of the best merit. The shortest such period wins, so a week must beat a day clearly."""
 _CALENDAR = (3600.0, 86_400.0, 604_800.0)
 _POOLED = 24
 """Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
@@ -28,14 +32,18 @@ def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
     sample = np.clip(standard[:, moving[:: -(-len(moving) // _SAMPLED_SERIES)]][recent], -4, 4)
     correlation = _autocorrelation(sample, ticks - ticks[0])
     peaks, _ = signal.find_peaks(correlation, prominence=_PROMINENCE, height=_PROMINENCE)
-    peaks = peaks[peaks <= 1.02 * (ticks[-1] - ticks[0] + 1) / _FEWEST_CYCLES]
+    longest = 1.02 * (ticks[-1] - ticks[0] + 1) / _FEWEST_CYCLES
+    peaks = peaks[peaks <= longest]
     if len(peaks) == 0:
         return 0.0
-    # A smooth series correlates at any short lag: a season counts by how far its peak stands above its own cycle.
-    heights = correlation[peaks] - np.cumsum(correlation)[peaks - 1] / peaks
-    rough = _sharpened(correlation, int(peaks[heights >= heights.max() - _AS_HIGH][0]))
-    for seconds in _CALENDAR if grid.timed else ():
-        period = seconds / grid.step
+    tried = {*peaks[:_TRIED].tolist(), *peaks[np.argsort(-correlation[peaks])[:_TRIED]].tolist()}
+    calendar = [seconds / grid.step for seconds in _CALENDAR if grid.timed]
+    periods = [_sharpened(correlation, lag) for lag in tried] + [each for each in calendar if 2 <= each <= longest]
+    merits = {period: _merit(correlation, period) for period in periods}
+    if max(merits.values()) <= 0:
+        return 0.0
+    rough = min(period for period, merit in merits.items() if merit >= _AS_GOOD * max(merits.values()))
+    for period in calendar:
         near = abs(period - rough) <= 0.1 * rough
         if near and _left_by_folding(sample, ticks, period) <= 1.1 * _left_by_folding(sample, ticks, rough):
             return period
@@ -62,6 +70,13 @@ def _autocorrelation(sample: Array, places: Array) -> Array:
     counts = fft.irfft(pairs, size)
     correlation: Array = (fft.irfft(products, size) / np.maximum(counts, max(1.0, counts[0] / 8)))[: 2 * span // 3]
     return correlation
+
+
+def _merit(correlation: Array, period: float) -> float:
+    """How far the correlation at a period's multiples stands above that between them, less what chance could give."""
+    multiples = np.rint(period * np.arange(1, max(2, (len(correlation) - 1) // period + 1))).astype(int)
+    height = correlation[multiples].mean() - correlation[1 : multiples[-1] + 1].mean()
+    return float(height - _CHANCE * max(1 - height, 0) / np.sqrt(len(multiples)))
 
 
 def _sharpened(correlation: Array, lag: int) -> float:

@@ -1,0 +1,204 @@
+"""From the evidence of a row to its score, and what each row teaches."""
+
+import math
+
+import numpy as np
+
+from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrated, observe, refit
+from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
+from oddlink.compiled import Array, Record, kernel
+from oddlink.series.deviations import (
+    ERRORS,
+    POOLED,
+    SMOOTHING,
+    Rows,
+    deviate,
+    evidence_of,
+    fit_errors,
+    learn_errors,
+    replay,
+)
+from oddlink.series.settings import SeriesSettings
+from oddlink.settings import Threshold
+from oddlink.state.state import State
+
+_HIGH = 1.5
+_BRIEF = 10.0
+"""Past so many rows, a run of high scores teaches less and less."""
+_PATIENCE = 0.125
+"""A run that has lasted for this share of the error window is the new normal, and is learned at the full rate."""
+_SLOW_SHARE, _SLOW_ROWS = 1 / 48, (2.5, 30.0)
+"""Evidence is also averaged over this share of the season, half an hour of a day, within these bounds."""
+_SHARE_ROWS = 1000.0
+_UNTIMED_STEP = 60.0
+"""Seconds that a row without a time counts for in a budget of incidents a day."""
+
+_JUDGE = np.dtype(
+    [
+        ("middle", "f8"),  # of the history's raw scores
+        ("width", "f8"),
+        ("slow", "f8"),  # the recent mean of the evidence
+        ("slowest", "f8"),  # its cap
+        ("slow_rows", "f8"),
+        ("window", "f8"),
+        ("step", "f8"),
+        ("high_share", "f8"),  # of the recent scores, above 2
+        ("rows", "i8"),
+        ("run", "i8"),  # of high scores: each adds one, and each low one takes one off
+    ],
+    align=True,
+)
+
+
+class Judge:
+    def __init__(self, state: State, size: int, views: int) -> None:
+        self._errors = state.small("series errors", ERRORS, views, size)
+        self._judge = state.small("series judge", _JUDGE, 1)
+        self._peak = state.small("series peak", PEAK, 1)
+        self.curve = state.small("series curves", CURVE, 2)
+        """The rolling calibration, and the history's."""
+        self.alarm = state.small("series alarm", ALARM, 1)
+        self._top = np.empty(min(POOLED, size))
+        if not self._judge["width"][0]:
+            self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
+
+    def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
+        """Start from the errors of a history, which should come from models that had not seen it."""
+        fit_errors(self._errors, rows, constant)
+        replay(self._errors, rows, self._top)
+        judged = ~np.isnan(rows.observed).all(axis=1)
+        raw, judge = rows.scores[judged], self._judge[0]
+        judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
+        judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
+        judge["window"], judge["high_share"] = settings.error_window, 0.01
+        judge["step"] = settings.grid.step if settings.grid.timed else _UNTIMED_STEP
+        _with_memory(self._judge, raw)
+        middle, high = np.quantile(raw, [0.5, 0.95])
+        judge["middle"], judge["width"] = middle, max((high - middle) / 2, 0.01)
+        rows.scores[judged] = (raw - middle) / judge["width"]
+        self.curve["tail_share"] = SCORE_TAIL
+        _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, judged)
+        self.curve[1] = self.curve[0]
+        set_rule(self.alarm[0], threshold, self.curve[0])
+        rows.levels[:] = self.level
+
+    @property
+    def level(self) -> float:
+        return float(self.alarm["level"][0])
+
+    @property
+    def high_scores(self) -> float:
+        """The recent share of scores above 2, over the 1% that is expected."""
+        return 100 * float(self._judge["high_share"][0])
+
+    def judge(self, rows: Rows, start: int, frozen: bool) -> int:
+        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
+        return _judge(self._errors, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top)
+
+    def preview(self, rows: Rows, row: int) -> None:
+        """Score one row, and change nothing."""
+        rows.scores[row] = self._score(deviate(self._errors.copy(), rows, row, self._top))
+        rows.levels[row] = self.level
+
+    def unsmoothed(self, rows: Rows) -> Array:
+        """The (views, series) deviations of a first row by itself. Nothing changes."""
+        errors = self._errors.copy()
+        errors["smoothed"] = 0.0
+        deviate(errors, rows, 0, self._top)
+        deviations: Array = rows.deviations[0] / np.float32(SMOOTHING)
+        return deviations
+
+    def score_of(self, deviations: Array) -> float:
+        """Of one row's (views, series) deviations, such as those that remain once muted series are left out."""
+        return self._score(evidence_of(deviations, self._top))
+
+    def _score(self, evidence: float) -> float:
+        return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0
+
+    def drift(self, view: int) -> Array:
+        """For each series, its recent errors over those of the history: about 1 or less, and at most 4."""
+        drift: Array = np.sqrt(self._errors["drift"][view])
+        return drift
+
+
+@kernel
+def _raw(judge: Record, evidence: float) -> float:
+    raw: float = (math.log(evidence + judge.slow) - judge.middle) / judge.width
+    return raw
+
+
+@kernel
+def _calibrated(curves: Array, raw: float) -> float:
+    """The rolling curve is taught little by long runs, normal ones too: alone, it would come to call ever more odd."""
+    return min(calibrated(curves[0], raw), calibrated(curves[1], raw))
+
+
+@kernel
+def _remember(judge: Record, evidence: float) -> None:
+    """Evidence that lasts counts for more. The cap keeps a fault that is over from alerting on its memory alone."""
+    judge.slow = min(judge.slow + (evidence - judge.slow) / judge.slow_rows, judge.slowest)
+
+
+@kernel
+def _judge(
+    statistics: Array,
+    judges: Array,
+    curves: Array,
+    alarms: Array,
+    peaks: Array,
+    rows: Rows,
+    start: int,
+    frozen: bool,
+    top: Array,
+) -> int:
+    judge, curve, alarm = judges[0], curves[0], alarms[0]
+    for row in range(start, len(rows.scores)):
+        evidence = deviate(statistics, rows, row, top)
+        rows.levels[row] = alarm.level
+        if evidence == 0.0:
+            continue
+        raw = _raw(judge, evidence)
+        _remember(judge, evidence)
+        rows.scores[row] = _calibrated(curves, raw)
+        judge.rows += 1
+        judge.high_share += ((rows.scores[row] > 2.0) - judge.high_share) / _SHARE_ROWS
+        alert = rows.scores[row] >= alarm.level
+        high = alert or rows.scores[row] >= _HIGH
+        judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
+        if not frozen:
+            # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
+            weight = min(1.0, _BRIEF / judge.run) if high else 1.0
+            learn_errors(
+                statistics, rows, row, (1.0 if judge.run > _PATIENCE * judge.window else weight) / judge.window
+            )
+            weight = weight / judge.run if alert else weight**2
+            observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
+            note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)
+        if alert:
+            return row + 1
+    return len(rows.scores)
+
+
+@kernel
+def _with_memory(judges: Array, evidence: Array) -> None:
+    """Turns a history's evidence into raw scores."""
+    for row in range(len(evidence)):
+        now = evidence[row]
+        evidence[row] = _raw(judges[0], now)
+        _remember(judges[0], now)
+
+
+@kernel
+def _calibrate(judges: Array, curves: Array, alarms: Array, peaks: Array, scores: Array, judged: Array) -> None:
+    """Fit the curve to a history's raw scores, and calibrate those."""
+    judge, curve = judges[0], curves[0]
+    for row in range(len(scores)):
+        if judged[row]:
+            observe(curve, scores[row], 1.0, 0.0)
+    refit(curve, 0.0)
+    for row in range(len(scores)):
+        scores[row] = calibrated(curve, scores[row]) if judged[row] else 0.0
+        if judged[row]:
+            judge.rows += 1
+            note_score(alarms[0], peaks[0], curve, scores[row], 1.0, judge.rows * judge.step)
+    curve.refitted_at = judge.rows / judge.window * HALF_LIFE
