@@ -13,11 +13,13 @@ from typing import NamedTuple
 import polars as pl
 import psutil
 
-from oddlink_service.client import Client, RefusedError
+from oddlink_service.client import Client, RefusedError, UnreachableError
 from tests.service import Service
 
 USERS, SERVERS, DAYS = 400, 20, 7
 _PIECE = 100_000
+_PAIRS_A_NODE = 10
+"""As in the default limits."""
 
 
 class Outcome(NamedTuple):
@@ -48,14 +50,14 @@ class _Cap(threading.Thread):
             return
 
 
-def flood(names: int, max_nodes: int | None = None, most_bytes: float = 4e9) -> Outcome:
+def flood(names: int, max_nodes: int, most_bytes: float = 2e9) -> Outcome:
     start, row = time.time() - (DAYS + 2) * 86_400, pl.col("row")
     usual = pl.select(row=pl.int_range(USERS * DAYS * 4)).select(
         u=pl.format("user-{}", row % USERS),
         v=pl.format("server-{}", row % SERVERS),
         t=start + row * (DAYS * 86_400 / pl.len()),
     )
-    options = ("--max-nodes", max_nodes, "--max-pairs", 4 * max_nodes) if max_nodes else ()
+    options = "--max-nodes", max_nodes, "--max-pairs", _PAIRS_A_NODE * max_nodes
     with Service(*options) as service, Client(service.url, batch_size=10_000, retry_seconds=5) as client:
         cap = _Cap(service, most_bytes)
         cap.start()
@@ -88,10 +90,13 @@ def _remembers(client: Client, name: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.flood", description=__doc__)
     parser.add_argument("--names", type=int, default=5_000_000)
-    parser.add_argument("--max-nodes", type=int, help="Else the service's default.")
-    parser.add_argument("--cap", type=float, default=4.0, help="On the service's memory, in GB.")
+    parser.add_argument("--max-nodes", type=int, default=200_000)
+    parser.add_argument("--cap", type=float, default=2.0, help="On the service's memory, in GB.")
     arguments = parser.parse_args()
-    outcome = flood(arguments.names, arguments.max_nodes, arguments.cap * 1e9)
+    try:
+        outcome = flood(arguments.names, arguments.max_nodes, arguments.cap * 1e9)
+    except UnreachableError as error:
+        sys.exit(str(error))
     print(f"{arguments.names:,} names: {outcome.nodes:,} nodes kept, {outcome.evicted:,} evicted")
     print(f"Established nodes forgotten: {outcome.forgotten} of {USERS + SERVERS}")
     print(f"Peak memory: {outcome.peak_bytes / 1e9:.2f} GB of {arguments.cap:g}")

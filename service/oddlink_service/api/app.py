@@ -48,6 +48,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Anomaly scores for the edges of a graph, with the neighbors implicated.",
         version=version("oddlink"),
         redoc_url=None,
+        redirect_slashes=False,  # or a DELETE of the node `..`, once a browser has tidied it, would reach the graph
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={HTTPException: _refused, RequestValidationError: _refused},

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import gc
 import logging
+import os
 import resource
 import signal
 import socket
@@ -72,6 +73,8 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
     host, port = listener.getsockname()[:2]
     url = f"{'https' if service.settings.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
     serving = asyncio.create_task(server.serve([listener]))
+    serving.add_done_callback(lambda _: _stop_if_starting(service, server))
+    _log.info("starting; the first start after an install compiles for about a minute")
     async with AsyncExitStack() as stack:
         await service.replicas.start(bundles)
         stack.push_async_callback(service.replicas.stop)
@@ -87,6 +90,12 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
         _log.info("ready", extra=about)
         await serving
     _log.info("stopped")
+
+
+def _stop_if_starting(service: Service, server: uvicorn.Server) -> None:
+    """On a signal during start-up. A thread that is compiling cannot be interrupted, and nothing is yet owed."""
+    if server.should_exit and not service.started.is_set():
+        os._exit(0)
 
 
 def _bundles(models: tuple[str, ...]) -> dict[str, Bundle]:
