@@ -6,7 +6,7 @@ served. Only the last part, the test split, is measured.
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +31,9 @@ ALL = "all"
 """The type under which all of a file's own anomalies are measured together."""
 _MOST_NAMES = 30
 """Past this many, a file's `label_name` names single incidents rather than types."""
+
+Watch = Callable[[str, pl.DataFrame, pl.Series, GraphScorer], None]
+"""Is shown each run as it ends: its name, the test split, the scores, and the scorer, with the incidents filed."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ def evaluate(
     trainings: int = 1,
     options: TrainingOptions = TrainingOptions(),
     most_scored: int | None = None,
+    watch: Watch | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Measure detectors on a frame's own labels if it has anomalies and no `types` are given, else on injected ones.
@@ -140,7 +144,7 @@ def evaluate(
     for number, (kind, injection) in enumerate(cases):
         splits = clean if injection is None else _injected(frame, kind, injection)
         for done, ((name, seed), bundle) in enumerate(bundles.items(), 1):
-            scored = _score(bundle, splits, options.hide_ties, most_scored)
+            scored = _score(bundle, splits, options.hide_ties, most_scored, watch, f"{name}, anomalies: {kind}")
             runs += [_run(name, found, seed, injection, rows) for found, rows in _by_type(scored, kind)]
             progress("scoring", number * len(bundles) + done, len(cases) * len(bundles))
     rows = {name: len(split) for name, split in clean._asdict().items()}
@@ -189,7 +193,9 @@ def _injected(frame: pl.DataFrame, kind: str, seed: int) -> Splits:
     return Splits(splits.train, validation, test.with_columns(label=pl.when(~own).then("label")))
 
 
-def _score(bundle: Bundle, splits: Splits, hide_ties: bool, most: int | None) -> pl.DataFrame:
+def _score(
+    bundle: Bundle, splits: Splits, hide_ties: bool, most: int | None, watch: Watch | None, name: str
+) -> pl.DataFrame:
     """The labelled rows of the test split, with `score` and `logit`."""
     scorer, test = GraphScorer(bundle.state()), splits.test
     left = len(splits.validation)
@@ -200,7 +206,9 @@ def _score(bundle: Bundle, splits: Splits, hide_ties: bool, most: int | None) ->
         else:
             scorer.score_frame(piece, hide_ties=hide_ties)
     test = test if most is None else test.head(most)
-    scores = scorer.score_frame(test, hide_ties=hide_ties).select("score", "logit")
+    scores = scorer.score_frame(test, hide_ties=hide_ties, record=watch is not None).select("score", "logit")
+    if watch:
+        watch(name, test, scores["score"], scorer)
     return scores.with_columns(test.select("^label(_name)?$")).drop_nulls(["score", "label"])
 
 

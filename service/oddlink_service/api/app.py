@@ -18,6 +18,8 @@ from oddlink_service.api.incident_metrics import counting_incidents
 from oddlink_service.api.replies import with_schemas
 from oddlink_service.api.series_upkeep import keeping_series
 from oddlink_service.api.service import Service
+from oddlink_service.console import routes as console
+from oddlink_service.console.status import sampling_rates
 from oddlink_service.delivery.dispatch import delivering
 
 ROUTERS: list[APIRouter] = [
@@ -30,6 +32,7 @@ ROUTERS: list[APIRouter] = [
     admin.router,
     hec.router,
     otlp.router,
+    console.router,
 ]
 """A request is matched against these in order, so the busiest come first."""
 
@@ -39,6 +42,7 @@ BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
     counting_incidents,
     delivering,
     keeping_series,
+    sampling_rates,
 ]
 
 

@@ -1,5 +1,6 @@
 """`oddlink evaluate`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,12 +9,15 @@ from oddlink.detectors.catalog import DETECTORS
 from oddlink_service.cli.display import note, progress_bars, table
 from oddlink_service.cli.file_options import FileOptions, Files, load, with_file_options
 from oddlink_service.cli.model_options import with_training_options
+from oddlink_service.cli.report_option import ReportPath, named, start_report
 
 if TYPE_CHECKING:
     from oddlink.detectors.contract import TrainingOptions
     from oddlink.training.evaluation import Evaluation
+    from oddlink_service.console.report import Report
 
 _DETECTOR_HELP = f"Any of {', '.join(DETECTORS)}, with commas or repeated; or all. The default is profile."
+_HEADER = ["type", "detector", "   AUC", "    AP", "Recall@k", "anomalies", "runs"]
 _TYPE_HELP = "Inject these: t, c, t-c, s-c, t-s-c. The default is the file's own labels, or else all that apply."
 
 
@@ -31,6 +35,7 @@ def evaluate(
         int | None, typer.Option(min=1, metavar="N", help="Measure only the first N rows of the test split.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every run and training too.")] = False,
+    report: ReportPath = None,
 ) -> None:
     """Compare detectors on a history: on its own labels, or on the paper's anomalies, injected."""
     import msgspec
@@ -38,7 +43,7 @@ def evaluate(
     from oddlink.events.frames import is_logons
     from oddlink.training import evaluation
 
-    names = _names(detector) or ["profile"]
+    names, page = _names(detector) or ["profile"], start_report(report)
     with progress_bars() as progress:
         frame = load(files, reading, progress=progress).ordered
         found = evaluation.evaluate(
@@ -49,24 +54,38 @@ def evaluate(
             trainings=trainings,
             options=options,
             most_scored=max_scored,
+            watch=page.add_edges if page else None,
             progress=progress,
         )
+    if page and report:
+        _write(page, report, found, files)
     if found.injected and is_logons(frame):
         note("Each successful logon was taken as one edge, from its account to its destination.")
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(found.as_json())).decode())
     else:
-        _show(found)
+        table(_HEADER, *_measures(found))
 
 
 def _names(given: list[str] | None) -> list[str]:
     return [name.strip().lower() for value in given or () for name in value.split(",") if name.strip()]
 
 
-def _show(found: "Evaluation") -> None:
+def _write(page: "Report", path: Path, found: "Evaluation", files: list[Path]) -> None:
+    from oddlink_service.console.report import Measures
+
+    for run in found.runs:
+        page.add_curve(f"Anomalies: {run.type}", run.detector, run.labels, run.scores)
+    rows, title = _measures(found)
+    cells = [[str(cell).strip().replace("+-", "± ") for cell in row] for row in rows]
+    measures = Measures([name.strip() for name in _HEADER], cells, f"{title}. The charts are of the first run.", 2)
+    page.write(path, f"Evaluation on {named(files)}", {}, measures)
+
+
+def _measures(found: "Evaluation") -> tuple[list[list[object]], str]:
     summaries = found.summaries()
     types = list(dict.fromkeys(row.type for row in summaries))
-    rows = []
+    rows: list[list[object]] = []
     for row in sorted(summaries, key=lambda row: (types.index(row.type), -row.mean.auc)):
         figures = [
             f"{mean:6.2f}" + (f" +-{spread:.2f}" if row.runs > 1 else "")
@@ -78,4 +97,4 @@ def _show(found: "Evaluation") -> None:
         f"ties {'hidden' if found.hide_ties else 'visible'} "
         f"({', '.join(f'{name} {count:,}' for name, count in found.rows.items())} rows)"
     )
-    table(["type", "detector", "   AUC", "    AP", "Recall@k", "anomalies", "runs"], rows, title=title)
+    return rows, title

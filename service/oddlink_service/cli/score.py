@@ -10,6 +10,7 @@ from oddlink.errors import InputError
 from oddlink_service.cli.display import progress_bars, summary, table
 from oddlink_service.cli.file_options import FileOptions, Files, load, time_span, with_file_options
 from oddlink_service.cli.model_options import describe_threshold, with_threshold_options
+from oddlink_service.cli.report_option import ReportPath, named, start_report
 
 if TYPE_CHECKING:
     from oddlink.alerting.incidents import Incident
@@ -27,6 +28,7 @@ def score(
     model: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder that `oddlink train` wrote.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The scores: .csv, .tsv, .jsonl (.gz or not) or .parquet.")],
     incidents: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the incidents too.")] = None,
+    report: ReportPath = None,
     hide_ties: Annotated[
         bool, typer.Option("--hide-ties", help="Edges with the same time do not see one another, as in the paper.")
     ] = False,
@@ -40,6 +42,7 @@ def score(
     from oddlink.training.bundle import Bundle
 
     _check_outputs([out, *([incidents] if incidents else [])], files)
+    page = start_report(report)
     bundle = Bundle.load(model)
     scorer, reading = history_scores.scorer_of(bundle), history_scores.as_trained(reading, bundle)
     if rule:
@@ -63,9 +66,16 @@ def score(
         "alerts": int(scores["alert"].sum()),
         "incidents": len(found),
         "threshold at the end": describe_threshold(graph.threshold, graph.rule),
-        "took": f"{time.monotonic() - started:.1f} s",
     }
-    summary(f"Scored with {scorer.model.name} and wrote {out}{f' and {incidents}' if incidents else ''}", facts)
+    if page and report:
+        replayed = scores["score"].gather(history.rows)
+        page.add_edges(scorer.model.name, frame, replayed, scorer)
+        if "label" in frame.columns:
+            page.add_own_curve(scorer.model.name, frame["label"], replayed)
+        page.write(report, f"Scores of {named(files)}", {"model": scorer.model.name} | facts)
+    written = " and ".join(str(path) for path in (out, incidents, report) if path)
+    facts["took"] = f"{time.monotonic() - started:.1f} s"
+    summary(f"Scored with {scorer.model.name} and wrote {written}", facts)
     _show(found)
 
 

@@ -1,0 +1,89 @@
+// What is remembered of one node.
+
+import { useState } from "preact/hooks";
+import { Hours } from "oddlink/draw/chart.js";
+import { Diagram } from "oddlink/draw/diagram.js";
+import { Empty, Facts, html, Name, Panel, Table, Tag } from "oddlink/draw/parts.js";
+import { bare, count, kindOf, minute, plural, visible } from "oddlink/draw/words.js";
+
+const DRAWN_EACH_SIDE = 6;
+const WAYS = {
+  "edge out": "reaches",
+  "edge in": "is reached by",
+  "source-destination out": "reaches",
+  "source-destination in": "is reached from",
+  "user-destination out": "logs on to",
+  "user-destination in": "has logons by",
+  "user-source out": "logs on from",
+  "user-source in": "is the source of logons by",
+};
+
+const wayOf = (peer) => WAYS[`${peer.relation} ${peer.direction}`];
+
+export function NodeHeadline({ name, kind = kindOf(name) ?? "node", facts, tags, children }) {
+  return html`<header class="headline">
+    <div>
+      <p class="over">${kind[0].toUpperCase()}${kind.slice(1)} ${tags}</p>
+      <h1><bdi>${visible(bare(name))}</bdi></h1>
+      ${facts && html`<${Facts} facts=${facts} />`}
+    </div>
+    ${children}
+  </header>`;
+}
+
+export const factsOf = (node) => [
+  ["Edges", count(node.count)],
+  ["Pairs", count(node.pairs)],
+  ["First seen, UTC", minute(node.first)],
+  ["Last seen, UTC", minute(node.last)],
+  ["Standing", node.established ? "Established" : "On probation"],
+];
+
+export function Surroundings({ node }) {
+  const busy = node.hours?.some(Boolean);
+  return html`<${Panel} title="Most frequent peers" span=${busy ? 7 : 12}><${Peers} node=${node} /><//>
+    ${busy && html`<${Panel} title="Usual hours" span=${5}><${Hours} hours=${node.hours} height=${220} /><//>`}`;
+}
+
+/** Those that come to it stand on the left, and those that it goes to on the right. An account comes from its sources. */
+function Peers({ node }) {
+  const boxes = new Map([[node.node, { id: node.node, role: "focus" }]]);
+  const arrows = [];
+  const comes = (peer) => peer.direction === "in" || peer.relation === "user-source";
+  const peers = node.neighbors.toSorted((a, b) => b.count - a.count);
+  for (const inward of [true, false]) {
+    let room = DRAWN_EACH_SIDE;
+    for (const peer of peers) {
+      if (comes(peer) !== inward || boxes.has(peer.node) || room-- <= 0) continue;
+      boxes.set(peer.node, { id: peer.node, role: "step" });
+      const [from, to] = inward ? [peer.node, node.node] : [node.node, peer.node];
+      arrows.push({ from, to, role: "step", lines: [`×${count(peer.count)}`], title: wayOf(peer) });
+    }
+  }
+  return html`<${Diagram} about="The node's most frequent peers" boxes=${[...boxes.values()]} arrows=${arrows} />`;
+}
+
+export function Pairs({ node, children }) {
+  const [text, setText] = useState("");
+  const rows = node.neighbors.filter((peer) => peer.node.toLowerCase().includes(text.trim().toLowerCase()));
+  const columns = [
+    ["It", wayOf, "tight dim"],
+    ["Peer", (peer) => html`<${Name} node=${peer.node} tagged />`],
+    ["Edges", (peer) => count(peer.count), "figure"],
+    ["First, UTC", (peer) => minute(peer.first), "tight dim"],
+    ["Last, UTC", (peer) => minute(peer.last), "tight dim"],
+    ["Standing", standing, "tight"],
+  ];
+  const partial = node.neighbors.length < node.pairs;
+  const note = partial ? `The ${count(node.neighbors.length)} most frequent and newest, of ${count(node.pairs)}.` : plural(node.pairs, "pair");
+  const aside = html`${partial && children}
+    <input type="search" aria-label="Filter these pairs" placeholder="Filter these pairs" value=${text} onInput=${(event) => setText(event.target.value)} />`;
+  return html`<${Panel} title="Pairs" note=${note} aside=${aside}>
+    ${rows.length ? html`<${Table} columns=${columns} rows=${rows} first=${15} />` : html`<${Empty}>None of these pairs matches.<//>`}
+  <//>`;
+}
+
+function standing({ verdict, trusted }) {
+  if (verdict) return html`<${Tag} tone=${verdict === "benign" ? "good" : "bad"}>judged ${verdict}<//>`;
+  return trusted ? html`<${Tag}>normal<//>` : html`<${Tag} tone="warn">not yet normal<//>`;
+}

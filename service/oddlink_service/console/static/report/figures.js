@@ -1,0 +1,63 @@
+// The charts that only a report has.
+
+import { Chart } from "oddlink/draw/chart.js";
+import { html, Panel, Table } from "oddlink/draw/parts.js";
+import { count, number, percent, visible } from "oddlink/draw/words.js";
+
+const COLORS = ["accent", "bad", "good", "violet", "warn", "teal", "pink", "dim"];
+const TRADE_ROWS = 8;
+
+export function PrecisionRecall({ curve: { name, recall, lines }, span }) {
+  const series = lines.map(({ name, precision }, at) => ({ label: visible(name), values: precision, color: COLORS[at % COLORS.length] }));
+  return html`<${Panel} title="Precision against recall" note=${visible(name)} span=${span}>
+    <${Chart}
+      about="Precision against recall"
+      x=${recall}
+      xLabel="Recall"
+      xFormat=${percent}
+      y=${{ range: [0, 1.02], format: percent }}
+      series=${series}
+      height=${230}
+    />
+  <//>`;
+}
+
+export function ScoresOverTime({ run: { course, threshold, labelled } }) {
+  const series = [
+    { label: labelled ? "Normal" : "Score", values: course.normal, color: "accent", style: "area" },
+    labelled && { label: "Labelled anomaly", values: course.anomalous, color: "bad", style: "dots" },
+    { label: "Threshold at the end", values: course.t.map(() => threshold), color: "warn", style: "dashed" },
+  ].filter(Boolean);
+  return html`<${Panel} title="Scores over time" note="The highest of each slice of time. Drag to zoom; double-click to go back.">
+    <${Chart} about="Scores over time" x=${course.t} series=${series} height=${230} />
+  <//>`;
+}
+
+export function Trade({ run }) {
+  const { thresholds, incidents, false_incidents, caught, per } = run.trade;
+  const positive = (values) => values.map((value) => value || null);
+  const series = [
+    { label: `Incidents ${per}`, values: positive(incidents), color: "accent" },
+    run.labelled && { label: "Of which false", values: positive(false_incidents), color: "warn" },
+  ].filter(Boolean);
+  const columns = [
+    ["Threshold", (at) => thresholds[at].toFixed(1), "figure"],
+    [`Incidents ${per}`, (at) => number(incidents[at]), "figure wide"],
+    run.labelled && ["False", (at) => number(false_incidents[at]), "figure wide"],
+    run.labelled && ["Anomalies caught", (at) => percent(caught[at]), "figure wide"],
+  ];
+  const round = [...thresholds.keys()].filter((at) => Number.isInteger(thresholds[at] * (thresholds.at(-1) > 6 ? 1 : 2)));
+  const note = `Estimated from the scores. The threshold ended at ${run.threshold.toFixed(2)}, and gave ${count(run.incident_count)} in all.`;
+  return html`<${Panel} title="Threshold against incidents" note=${note} span=${7}>
+      <${Chart}
+        about="Incidents at each threshold"
+        x=${thresholds}
+        xLabel="Threshold"
+        y=${{ log: true }}
+        series=${series}
+        band=${[run.threshold, run.threshold]}
+        height=${240}
+      />
+    <//>
+    <${Panel} title="At round thresholds" span=${5}><${Table} columns=${columns} rows=${round.slice(0, TRADE_ROWS)} /><//>`;
+}
