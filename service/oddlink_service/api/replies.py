@@ -42,8 +42,8 @@ def documented(
         responses[other] = {"description": description, "content": _content(shape)}
     for refused, description in (("4XX", "Refused; try a 429 again"), ("503", "The store is down or full; try again")):
         responses.setdefault(refused, {"description": description, "content": _content(Failure)})
-    if reply is None and other_reply:
-        responses[status]["content"] = {other_reply: {}}
+    if other_reply:
+        responses[status].setdefault("content", {})[other_reply] = {}
     bodies = _content(body, example) if body is not None else {}
     bodies |= {media: {"schema": {"type": "string", "format": "binary"}} for media in other_bodies}
     extra = {"requestBody": {"required": True, "content": bodies}} if bodies else None
