@@ -8,6 +8,7 @@ from oddlink.commands import Erase
 from oddlink.events.batch import unpack_texts
 from oddlink_service.replica import checkpoints, saving
 from oddlink_service.replica import replica as replica_module
+from oddlink_service.replica.entries import payload_of
 from oddlink_service.store.errors import LogMovedError
 from tests.store.processes import before_call, digest, edge, kill, offline, post, replayed, until
 
@@ -156,7 +157,7 @@ async def test_a_copy_that_an_erasure_overtakes_is_never_committed(start, bundle
     erase, committed = Erase(unpack_texts(batches[0].u)[0]), []
 
     async def overtake():
-        await second.store.append("g", (await second.store.checkpoint("g")).mark, replica_module.payload_of(erase))
+        await second.store.append("g", (await second.store.checkpoint("g")).mark, payload_of(erase))
         await digest(first)
 
     async def note():

@@ -38,7 +38,7 @@ _decode = msgspec.msgpack.Decoder(Rows | Command | RollOut).decode
 
 
 def payload_of(change: Rows | Command | RollOut) -> bytes:
-    """Compressed, since that costs less than the store would spend on the bytes saved, and with a checksum."""
+    """With a checksum. Compressing halves the log, and costs about what the store saves on the bytes."""
     packed: bytes = lz4.frame.compress(_encode(change), content_checksum=True)
     return _VERSION + packed
 

@@ -4,15 +4,16 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 from oddlink.alerting.result import Explain
+from oddlink.commands import Command
 from oddlink.errors import BundleError
 from oddlink.state.segment import pack
-from oddlink_service.replica.entries import Change, change_of
+from oddlink_service.replica.entries import Change, RollOut, change_of, payload_of
 from oddlink_service.replica.kinds import Rows, scorer_of
 from oddlink_service.replica.layers import create, load_state
 from oddlink_service.replica.working_copy import WorkingCopy
@@ -39,6 +40,7 @@ class _Own:
     """An entry that this process appended and must answer for."""
 
     mark: Mark
+    content: Rows | Command | RollOut
     explain: Explain
     outcome: object = _PENDING
 
@@ -65,8 +67,9 @@ class Follower:
     async def in_thread(self, work: Callable[[], _Result]) -> _Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    async def append(self, payload: bytes, explain: Explain, blobs: Sequence[str] = ()) -> object:
+    async def append(self, content: Rows | Command | RollOut, explain: Explain = "none") -> object:
         """Store an entry, apply those before it and then itself, and return its outcome."""
+        payload, blobs = payload_of(content), content.blobs if isinstance(content, RollOut) else ()
         if not self.sound:
             await self.catch_up()
         try:
@@ -74,7 +77,7 @@ class Follower:
         except (LogMovedError, GraphGoneError):
             await self.catch_up()
             before, mark = await self._store.append(self._name, self.copy.mark, payload, blobs)
-        own = _Own(mark, explain)
+        own = _Own(mark, content, explain)
         if self.copy.mark.position + len(before) + 1 == mark.position:
             before.append(Entry(mark, payload))
         await self._advance(before, mark.position, own)
@@ -119,10 +122,14 @@ class Follower:
         raise StoreError(f"the log of graph {self._name} does not carry on from its checkpoint: restore a backup")
 
     async def _apply(self, entries: list[Entry], own: _Own | None) -> None:
-        changes = [
-            None if self._failures[entry.mark] >= _FAILURES_TO_SKIP else await change_of(self._store, self._name, entry)
-            for entry in entries
-        ]
+        changes: list[Change | None] = []
+        for entry in entries:
+            if self._failures[entry.mark] >= _FAILURES_TO_SKIP:
+                changes.append(None)
+            elif own and own.mark == entry.mark and isinstance(own.content, Rows):
+                changes.append(own.content)
+            else:
+                changes.append(await change_of(self._store, self._name, entry))
         rows = sum(len(change) if isinstance(change, Rows) else float("inf") for change in changes)
         if rows * self.copy.seconds_a_row < _INLINE_SECONDS:
             self._pass(entries, changes, own)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from oddlink.alerting.result import Explain
@@ -11,7 +11,7 @@ from oddlink.commands import Command, Erase
 from oddlink.errors import BundleError, InputError, NotFoundError, OddlinkError
 from oddlink.training.bundle import Bundle
 from oddlink_service.replica.checkpoints import Checkpoints
-from oddlink_service.replica.entries import RollOut, payload_of, store_bundle
+from oddlink_service.replica.entries import RollOut, store_bundle
 from oddlink_service.replica.follower import SKIPPED, Follower
 from oddlink_service.replica.kinds import KINDS, KindName, Rows, Scorer, check_bundle
 from oddlink_service.replica.waiting import Errand, Submission, Waiting
@@ -104,7 +104,7 @@ class Replica:
         await asyncio.to_thread(check_bundle, bundle)
         await self.read(lambda scorer: scorer.check_roll_out(bundle, replace_memory))
         blobs = await store_bundle(self._store, self.name, bundle)
-        await self._errand(lambda: self._append(RollOut(blobs, replace_memory), blobs))
+        await self._errand(lambda: self._append(RollOut(blobs, replace_memory)))
         _log.info("%s now scores with %s", self.name, bundle.model.name)
 
     async def read(self, look: Callable[[Scorer], _Result], *, fresh: bool = True) -> _Result:
@@ -201,7 +201,7 @@ class Replica:
         first = group[0]
         batch = KINDS[self.kind].concatenate([job.batch for job in group]) if group[1:] else first.batch
         explain: Explain = "all" if first.explain == "all" else "alerts"
-        scores = await self._follower.append(payload_of(batch), explain)
+        scores = await self._follower.append(batch, explain)
         if scores is SKIPPED:
             if not group[1:]:
                 raise InputError("these rows made scoring fail, and were left out; the service's log has the cause")
@@ -213,8 +213,8 @@ class Replica:
                 job.future.set_result((scores, start, start + job.rows))
             start += job.rows
 
-    async def _append(self, change: Command | RollOut, blobs: Sequence[str] = ()) -> object:
-        outcome = await self._follower.append(payload_of(change), "none", blobs)
+    async def _append(self, change: Command | RollOut) -> object:
+        outcome = await self._follower.append(change)
         if outcome is SKIPPED:
             raise InputError("this could not be applied, and changed nothing; the service's log has the cause")
         if isinstance(outcome, OddlinkError):
