@@ -148,6 +148,12 @@ def test_a_body_of_32_mb_is_read_and_a_larger_one_or_too_many_records_are_refuse
         assert reply.status_code == 413
 
 
+def test_a_gzipped_log_is_read_with_no_header_to_say_so(log_service):
+    assert (
+        post(log_service, "rotated", gzip.compress(written.lines(map(written.sshd, LIVE)).encode()))["accepted"] == 300
+    )
+
+
 def test_hec_and_otlp_go_to_the_tokens_graph(log_service):
     http, line = log_service.http, written.sshd_message(LIVE[0])
     splunk = {"Authorization": "Splunk for-site-b-only"}
