@@ -1,6 +1,6 @@
 """Detectors side by side: each trained on one history, and judged on later rows, causally and row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +45,10 @@ def evaluate(
     *,
     options: SeriesOptions | None = None,
     threshold: Threshold | None = None,
+    watch: Callable[[Array, SeriesScorer], None] | None = None,
     progress: Progress = silent,
 ) -> Figures:
+    """`watch` is shown the scores, NaN for a repeated row, and the scorer, with the incidents filed."""
     if len(labels) != len(later):
         raise InputError(f"there are {len(labels):,} labels for {len(later):,} rows")
     if labels.all() or not labels.any():
@@ -55,8 +57,11 @@ def evaluate(
         raise InputError(f"a root cause begins after the last of the {len(later):,} rows to judge")
     scorer = SeriesScorer(train(history, options, threshold=threshold, progress=progress).state())
     check_fit(scorer, later)
-    pieces = [(each.score, each.alert, each.deviations) for _, each in passes(scorer, later, progress)]
-    score, alert, deviations = map(np.concatenate, zip(*pieces, strict=True))
+    scored = passes(scorer, later, progress, record=watch is not None)
+    pieces = [(each.score, each.alert, each.deviations, each.duplicate) for _, each in scored]
+    score, alert, deviations, repeated = map(np.concatenate, zip(*pieces, strict=True))
+    if watch:
+        watch(np.where(repeated, np.nan, score), scorer)
     ranking, runs = measure(labels, score), np.cumsum(np.diff(labels.astype(int), prepend=0) == 1)
     return Figures(
         ap=ranking.ap / 100,

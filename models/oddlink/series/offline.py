@@ -36,16 +36,23 @@ def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
     return notes
 
 
-def passes(scorer: SeriesScorer, history: History, progress: Progress = silent) -> Iterator[tuple[int, SeriesScores]]:
-    """The scores of the rows in their order, a piece at a time, each with its first row."""
+def passes(
+    scorer: SeriesScorer, history: History, progress: Progress = silent, record: bool = False
+) -> Iterator[tuple[int, SeriesScores]]:
+    """The scores of the rows in their order, a piece at a time, each with its first row. `record` files alerts."""
     step = max(1, _VALUES_AT_ONCE // max(len(history.names), len(scorer.names)))
     for start in range(0, len(history), step):
-        yield start, scorer.score(history[start : start + step].batch(), record=False)
+        yield start, scorer.score(history[start : start + step].batch(), record=record)
         progress("Scoring", min(start + step, len(history)), len(history))
 
 
 def score_file(
-    scorer: SeriesScorer, file: SeriesFile, *, keep_order: bool = False, progress: Progress = silent
+    scorer: SeriesScorer,
+    file: SeriesFile,
+    *,
+    keep_order: bool = False,
+    record: bool = False,
+    progress: Progress = silent,
 ) -> pl.DataFrame:
     """A row for each of the file's, in its order. One whose time cannot be read has no score."""
     order, count = file.in_order(keep_order), len(file.history)
@@ -53,7 +60,7 @@ def score_file(
     deviations = np.full((count, len(scorer.names)), np.nan, np.float32)
     texts: dict[str, Array] = {name: np.full(count, None) for name in ("series", "neighbors", "flags")}
     texts["flags"][np.setdiff1d(np.arange(count), order)] = "bad-time"
-    for start, scores in passes(scorer, file.history[order], progress):
+    for start, scores in passes(scorer, file.history[order], progress, record):
         rows = order[start : start + len(scores)]
         score[rows], alert[rows], deviations[rows] = scores.score, scores.alert, scores.deviations
         for row in np.flatnonzero(np.logical_or.reduce([scores.duplicate, *scores.raised.values()])):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from oddlink.errors import InputError
 from oddlink_service.cli.display import note, progress_bars, summary, table
 from oddlink_service.cli.model_options import describe_threshold, with_threshold_options
 from oddlink_service.cli.option_groups import Option, option_group
+from oddlink_service.cli.report_option import ReportPath, named, start_report
 
 if TYPE_CHECKING:
     from oddlink.progress import Progress
@@ -115,6 +117,7 @@ def score(
     reading: dict[str, Any],
     rule: "Threshold | None",
     keep_order: Annotated[bool, typer.Option("--keep-order", help="Score in the file's order, not by time.")] = False,
+    report: ReportPath = None,
 ) -> None:
     """Score each row, carrying on from the end of the bundle's history."""
     from oddlink.commands import SetThreshold
@@ -124,6 +127,7 @@ def score(
     from oddlink.training.bundle import Bundle
 
     check_output(out)
+    page = start_report(report)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError("--out is the file to score: choose another")
     scorer = SeriesScorer(Bundle.load(model).state())
@@ -135,7 +139,7 @@ def score(
     if (rows.in_order() != rows.in_order(True)).any() and not keep_order:
         note("the rows are not in order of time, and are scored as if they were; --keep-order replays them as they are")
     with progress_bars() as progress:
-        scores = score_file(scorer, rows, keep_order=keep_order, progress=progress)
+        scores = score_file(scorer, rows, keep_order=keep_order, record=page is not None, progress=progress)
     write_frame(scores, out)
     about = scorer.describe()
     facts = {
@@ -145,7 +149,13 @@ def score(
         "threshold": describe_threshold(about.threshold, about.rule),
         **({"drifted by the end": ", ".join(about.drifted[:10])} if about.drifted else {}),
     }
-    summary(f"Scored with {about.model} and wrote {out}", facts)
+    if page and report:
+        order = rows.in_order(keep_order)
+        order = order[scores["flags"].ne_missing("duplicate").to_numpy()[order]]
+        labels = None if rows.labels is None else rows.labels[order]
+        page.add_series(about.model, rows.history[order].t, labels, scores["score"].to_numpy()[order], scorer)
+        page.write(report, f"Scores of {named([file])}", {"model": about.model} | facts)
+    summary(f"Scored with {about.model} and wrote {out}{f' and {report}' if report else ''}", facts)
 
 
 @series.command()
@@ -166,6 +176,7 @@ def evaluate(
     model: dict[str, Any],
     reading: dict[str, Any],
     rule: "Threshold | None",
+    report: ReportPath = None,
 ) -> None:
     """Set the detectors side by side. Without labels, faults are put into the rows to judge."""
     import numpy as np
@@ -173,6 +184,7 @@ def evaluate(
     from oddlink.series import evaluation
     from oddlink.series.files import read_labels, read_root_causes
 
+    page = start_report(report)
     choices = {name.strip(): _options(model, detector=name.strip()) for name in detector.split(",")}
     first = _read(file, reading)
     last = _read(later, reading, first.history.names) if later else first
@@ -196,15 +208,19 @@ def evaluate(
         spans = ((np.flatnonzero((judged >= start) & (judged <= end)), names) for start, end, names in given)
         causes = [(int(span[0]), int(span[-1]), names) for span, names in spans if len(span)]
     with progress_bars() as progress:
+        judge = partial(evaluation.evaluate, history, rows, marks, causes, threshold=rule, progress=progress)
         figures = {
-            name: evaluation.evaluate(history, rows, marks, causes, options=options, threshold=rule, progress=progress)
+            name: judge(options=options, watch=partial(page.add_series, name, rows.t, marks) if page else None)
             for name, options in choices.items()
         }
-    table(
-        ["detector", "AP", "AUC", "F1", "false alarms", "incidents caught", "root cause"],
-        ([name, *(None if each is None else f"{each:.3f}" for each in found)] for name, found in figures.items()),
-        f"Trained on {len(history):,} rows; judged on {len(rows):,}, of which {marks.mean():.1%} are labelled",
-    )
+    header = ["detector", "AP", "AUC", "F1", "false alarms", "incidents caught", "root cause"]
+    cells = [[name, *("" if each is None else f"{each:.3f}" for each in found)] for name, found in figures.items()]
+    title = f"Trained on {len(history):,} rows; judged on {len(rows):,}, of which {marks.mean():.1%} are labelled"
+    if page and report:
+        from oddlink_service.console.report import Measures
+
+        page.write(report, f"Evaluation on {named([later or file])}", {}, Measures(header, cells, title, 1))
+    table(header, cells, title)
 
 
 def _options(given: dict[str, Any], **more: Any) -> "SeriesOptions":

@@ -11,9 +11,9 @@ from oddlink.compiled import Array
 
 _SLICES = 600
 _RECALLS = np.linspace(0, 1, 201)
-_LOWEST_THRESHOLD = 2
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 2, 100
 _ABOVE_THRESHOLD = 4
-"""How far past the threshold in use the trade is drawn."""
+"""How far past the threshold in use the trade is drawn, if any score is that high."""
 _SHORTEST_SECONDS = 600.0
 """A shorter stream counts as this long, as it does for the budget."""
 
@@ -55,8 +55,8 @@ def course_of(rows: pl.DataFrame) -> Course:
     anomalous, score = pl.col("label").fill_null(False), pl.col("score").round(2)
     slices = (
         rows.with_columns(pl.col("t").clip(first, last))
-        .group_by(slice=((pl.col("t") - first) / width).floor())
-        .agg(pl.col("t").min(), normal=score.filter(~anomalous).max(), anomalous=score.filter(anomalous).max())
+        .group_by(t=first + width * ((pl.col("t") - first) / width).floor())
+        .agg(normal=score.filter(~anomalous).max(), anomalous=score.filter(anomalous).max())
         .sort("t")
     )
     return Course(*(slices[name].to_list() for name in Course.__struct_fields__))
@@ -65,7 +65,8 @@ def course_of(rows: pl.DataFrame) -> Course:
 def trade_of(rows: pl.DataFrame, threshold: float, timed: bool = True) -> Trade:
     """`rows` also has `group`. A group stands for one incident at any threshold that its highest score reaches."""
     lowest = min(_LOWEST_THRESHOLD, math.floor(threshold))
-    thresholds = np.arange(10 * lowest, 10 * math.ceil(min(threshold, 50) + _ABOVE_THRESHOLD) + 1) / 10
+    highest = np.clip(rows["score"].to_numpy().max(), threshold + 1, threshold + _ABOVE_THRESHOLD)
+    thresholds = np.arange(10 * lowest, 10 * math.ceil(min(highest, _HIGHEST_THRESHOLD)) + 1) / 10
     peaks = rows.filter(pl.col("score") >= lowest).group_by("group").agg(pl.col("score").max(), pl.col("label").any())
     first, last = _span(rows)
     per, periods = ("a day", max(last - first, _SHORTEST_SECONDS) / 86_400) if timed else ("in all", 1.0)

@@ -82,9 +82,11 @@ class Report:
                     run.nodes.append(scorer.node(node, _PAIRS_EACH))
 
     def add_series(
-        self, name: str, t: Array | None, scores: Array, labels: Array | None, scorer: "SeriesScorer"
+        self, name: str, t: Array | None, labels: Array | None, scores: Array, scorer: "SeriesScorer"
     ) -> None:
-        """As `add_edges`. A duplicate's score is NaN. Rows without times are numbered on from the history."""
+        """As `add_edges`, with a curve. A duplicate's score is NaN. Rows without times count on from the history."""
+        if labels is not None:
+            self.add_curve("Row by row.", name, labels[~np.isnan(scores)], scores[~np.isnan(scores)])
         about = scorer.describe()
         columns = {"t": about.latest - np.arange(len(scores))[::-1] if t is None else t, "score": scores}
         rows = pl.DataFrame(columns, nan_to_null=True).with_columns(

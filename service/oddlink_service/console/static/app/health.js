@@ -1,6 +1,6 @@
 // Whether a graph is well, and what to do where it is not; and what became of its logs.
 
-import { Empty, html, Panel, Sentence, Table, Tag } from "oddlink/draw/parts.js";
+import { html, Panel, Sentence, Table, Tag } from "oddlink/draw/parts.js";
 import { count, duration, percent, plural, visible } from "oddlink/draw/words.js";
 
 const DRIFTING = 3;
@@ -47,9 +47,7 @@ export function Feed({ feed }) {
     ["Fate", (each) => html`<${Tag} tone=${each.fate === "rejected" ? "bad" : ""}>${each.fate}<//>`, "tight"],
     ["Why, with a sample", (each) => html`<details><summary><${Sentence} text=${each.cause} /></summary><pre>${visible(each.sample)}</pre></details>`],
   ];
-  return html`<${Panel} title="Logs" note="${formats.join(", ") || "No logon"}, by this replica since it started.">
-    ${causes.length
-      ? html`<${Table} columns=${columns} rows=${causes} keyOf=${(each) => each.fate + each.cause} first=${6} />`
-      : html`<${Empty}>No record was ignored or rejected.<//>`}
+  return html`<${Panel} title="Logs" note="${formats.join(", ") || "No logon"}, by this replica since it started.${causes.length ? "" : " No record was ignored or rejected."}">
+    ${causes.length > 0 && html`<${Table} columns=${columns} rows=${causes} keyOf=${(each) => each.fate + each.cause} first=${6} />`}
   <//>`;
 }

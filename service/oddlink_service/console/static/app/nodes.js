@@ -73,13 +73,13 @@ export function SeriesPage({ item: name }) {
   const edges = graph?.edges.filter((edge) => edge.series === name).sort((a, b) => b.strength - a.strength) ?? [];
   const columns = [
     ["Series", (edge) => html`<${Name} node=${edge.neighbor} />`],
-    ["Strength", (edge) => html`<${Bar} share=${edge.strength} /> ${edge.strength.toFixed(2)}`, "tight"],
-    ["Moves earlier by", (edge) => plural(edge.lag, "row"), "figure"],
+    ["Strength", (edge) => html`<${Bar} share=${edge.strength} /> ${edge.strength.toFixed(2)}`, "tight wide"],
+    ["Moves earlier by", (edge) => plural(edge.lag, "row"), "tight wide"],
   ];
   return html`<${Heading} name=${name} kind="series" facts=${facts} />
     <div class="grid">
       ${rows
-        ? html`<${Panel} title="Observed against expected" note="The latest rows." span=${7}><${Traces} rows=${rows} height=${320} /><//>`
+        ? html`<${Panel} title="Observed against expected" note="The latest rows." span=${7}><${Traces} rows=${rows} /><//>`
         : html`<${Missing} name=${name} error=${error} span=${7} />`}
       <${Panel} title="Relations" note="Lit: deviating in the last row." span=${5}>
         ${graph && html`<${Relations} graph=${graph} lit=${straying(graph)} focus=${[name]} />`}

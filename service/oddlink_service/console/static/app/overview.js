@@ -9,7 +9,7 @@ import { Chart } from "oddlink/draw/chart.js";
 import { Incidents } from "oddlink/draw/incident.js";
 import { Empty, html, Panel, Pending } from "oddlink/draw/parts.js";
 import { RecentScores, Relations, Traces } from "oddlink/draw/series.js";
-import { count, isDate, minute, number, rule } from "oddlink/draw/words.js";
+import { count, isDate, minute, number, plural, rule } from "oddlink/draw/words.js";
 
 const WAITING_SHOWN = 6;
 const TRACES_SHOWN = 2;
@@ -28,23 +28,24 @@ export function Overview() {
   const latest = about.time ?? about.latest;
   const queue = link(["incidents"], { verdict: "none", order: "score" });
   const tiles = [
-    ["Waiting for a verdict", html`<a href=${queue}>${count(waiting.total)}</a>`, `of ${count(status.incidents)} incidents so far`],
+    ["Waiting for a verdict", html`<a href=${queue}>${count(waiting.total)}</a>`, `of ${plural(status.incidents, "incident")} so far`],
     [`${rows} a second`, number(Number(rate.toPrecision(3))), "in the last 10 s"],
     [`${rows} accepted`, count(status.accepted), isDate(latest) ? `up to ${minute(latest)} UTC` : "since the start"],
     ["Threshold", about.threshold.toFixed(2), rule(about.rule)],
   ];
+  const highest = html`<${Panel} title="Highest without a verdict" aside=${html`<a href=${queue}>Open the queue</a>`}>
+    ${waiting.total
+      ? html`<${Incidents} incidents=${waiting.incidents} />`
+      : html`<${Empty}>${status.incidents ? "Every incident has a verdict." : html`<${NoIncidents} />`}<//>`}
+  <//>`;
   return html`<h1 class="unseen">Overview of ${name}</h1>
     <dl class="tiles">${tiles.map(([label, value, note]) => html`<div><dt>${label}</dt><dd><b>${value}</b>${note}</dd></div>`)}</dl>
     <div class="grid">
-      ${ofSeries && html`<${LatestRows} />`}
+      ${ofSeries && html`${highest}<${LatestRows} />`}
       <${Panel} title="${rows} a second" note="Up to 15 minutes." span=${4}><${Rate} status=${status} name=${name} /><//>
       <${Panel} title="Scores" note="Since this replica started." span=${4}><${Spread} status=${status} threshold=${about.threshold} /><//>
       <${Health} about=${about} status=${status} feed=${feed} span=${4} />
-      <${Panel} title="Highest without a verdict" aside=${html`<a href=${queue}>Open the queue</a>`}>
-        ${waiting.total
-          ? html`<${Incidents} incidents=${waiting.incidents} />`
-          : html`<${Empty}>${status.incidents ? "Every incident has a verdict." : html`<${NoIncidents} />`}<//>`}
-      <//>
+      ${!ofSeries && highest}
       ${feed && html`<${Feed} feed=${feed} />`}
     </div>`;
 }
@@ -56,7 +57,7 @@ function Rate({ status: { times, rates }, name }) {
     return html`<${Empty}>Nothing has arrived lately. ${way}<//>`;
   }
   const series = [{ label: "Accepted", values: rates, color: "accent", style: "area" }];
-  return html`<${Chart} about="The rate of accepted rows" x=${times} series=${series} height=${190} />`;
+  return html`<${Chart} about="The rate of accepted rows" x=${times} series=${series} height=${215} />`;
 }
 
 /** A score is -log10 of a share, so the count that normal traffic would put in each bucket is known. */
@@ -69,7 +70,7 @@ function Spread({ status: { score_bounds: bounds, score_counts: counts }, thresh
   const series = [
     { label: "Below", values: side(false), color: "accent", style: "bars" },
     { label: "Alerting", values: side(true), color: "bad", style: "bars" },
-    { label: "Normal", values: expected, color: "warn", style: "dots" },
+    { label: "Expected", values: expected, color: "warn", style: "dots" },
   ];
   return html`<${Chart}
     about="How many rows had each score"
@@ -78,7 +79,7 @@ function Spread({ status: { score_bounds: bounds, score_counts: counts }, thresh
     categories=${lows.map(String)}
     y=${{ log: true }}
     series=${series}
-    height=${190}
+    height=${215}
   />`;
 }
 
@@ -90,7 +91,7 @@ function LatestRows() {
   const peak = ([, trace]) => Math.max(...trace.deviation);
   const worst = Object.entries(rows.series).sort((a, b) => peak(b) - peak(a)).slice(0, TRACES_SHOWN);
   return html`<${Panel} title="Observed against expected" note="The series that deviated most in the latest rows." span=${7}>
-      <${Traces} rows=${{ t: rows.t, series: Object.fromEntries(worst) }} height=${140} />
+      <${Traces} rows=${{ t: rows.t, series: Object.fromEntries(worst) }} />
     <//>
     <${Panel} title="Relations" note="Lit: deviating in the last row." span=${5}><${Relations} graph=${graph} lit=${straying(graph)} /><//>
     <${Panel} title="Scores of the latest rows"><${RecentScores} rows=${rows} /><//>`;

@@ -82,7 +82,7 @@ function addNeighbors({ neighbors, steps }, alerts, boxes, arrows) {
   for (const { node, of, reason } of neighbors) {
     const alert = alerts.find((each) => each.neighbors.some((named) => named.node === node && named.reason === reason));
     const end = alert?.[END_OF[of]];
-    if (!room || !end || boxes.has(node) || steps.some((step) => step.account === node)) continue;
+    if (!room || !end || boxes.has(node) || steps.some((step) => [step.account, step.source, step.target].includes(node))) continue;
     if (!boxes.has(end)) {
       if (end !== alert.account || !boxes.has(alert.target)) continue;
       boxes.set(end, { id: end, role: "step", note: "account" });

@@ -15,6 +15,7 @@ const STYLES = {
   area: (stroke) => ({ width: 1.5, fill: `${stroke}26` }),
   dashed: () => ({ width: 1.5, dash: [6, 4], spanGaps: true }),
   dots: (stroke) => ({ paths: () => null, fill: stroke, points: { show: true, size: 7, fill: stroke } }),
+  stems: (stroke) => ({ paths: uPlot.paths.bars({ size: [1, 4, 1] }), width: 0, fill: stroke }),
   bars: (stroke) => ({ paths: uPlot.paths.bars({ size: [0.8] }), width: 0, fill: stroke }),
 };
 
@@ -63,7 +64,7 @@ function optionsOf(drawn) {
   const spellX = categories ? (at) => categories[at] : xLabel ? xFormat : time;
   return {
     tzDate: (t) => uPlot.tzDate(new Date(t * 1000), "Etc/UTC"),
-    padding: [10, 20, 0, 0],
+    padding: [10, 30, 0, 0],
     cursor: { y: false, drag: { x: !categories, y: false } },
     scales: {
       x: { time: dated, range: (_, low, high) => xRange(drawn.props, low, high) },
@@ -82,6 +83,7 @@ function optionsOf(drawn) {
       {
         ...axis,
         size: 56,
+        space: 24,
         ...(y.log && { splits: (_, __, low, high) => decades(low, high), filter: (_, ticks) => ticks }),
         values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : format(tick))),
       },
@@ -106,7 +108,7 @@ function optionsOf(drawn) {
 function xRange({ categories, series, xLabel }, low, high) {
   if (categories) return [-0.5, categories.length - 0.5];
   if (low === high) return xLabel ? [low - 1, high + 1] : [low - 60, high + 60];
-  const margin = series.some((each) => each.style === "dots") ? (high - low) / 40 : 0;
+  const margin = series.some((each) => ["dots", "stems"].includes(each.style)) ? (high - low) / 40 : 0;
   return [low - margin, high + margin];
 }
 
@@ -137,13 +139,13 @@ function shade(plot, band) {
   const { left, top, width, height } = plot.bbox;
   const [from, to] = band.map((t) => Math.min(Math.max(plot.valToPos(t, "x", true), left), left + width));
   plot.ctx.save();
-  plot.ctx.fillStyle = `${color("bad")}1f`;
+  plot.ctx.fillStyle = `${color("bad")}${band[0] === band[1] ? "aa" : "1f"}`;
   plot.ctx.fillRect(from - 1, top, to - from + 2, height);
   plot.ctx.restore();
 }
 
 /** Activity by hour of the day, with the hours in `marked` in red. */
-export function Hours({ hours, marked = new Set(), height = 130 }) {
+export function Hours({ hours, marked = new Set(), height = 150 }) {
   const total = hours.reduce((sum, each) => sum + each, 0) || 1;
   const shares = hours.map((each) => (100 * each) / total);
   const series = [{ label: "Usual activity", values: shares, color: "accent", style: "bars" }];

@@ -83,13 +83,13 @@ function Divergence({ incident, alerts, graph, rows }) {
 
 function Neighbors({ neighbors, span }) {
   const columns = [
-    ["Node", (each) => html`<${Name} node=${each.node} tagged />`],
+    ["Node", (each) => html`<${Name} node=${each.node} tagged />`, "third"],
     ["Weight", (each) => html`<${Bar} share=${each.weight} /> ${each.weight.toFixed(2)}`, "tight"],
     ["Why", (each) => html`<${Sentence} text=${each.reason.replace(/(?<= )(?:user|host):(?=\S)/, "")} />`],
   ];
   return html`<${Panel} title="Neighbors implicated" span=${span}>
     ${neighbors.length
-      ? html`<${Table} columns=${columns} rows=${neighbors} />`
+      ? html`<${Table} columns=${columns} rows=${neighbors.toSorted((a, b) => b.weight - a.weight)} />`
       : html`<${Empty}>Nothing around these nodes was odd before this.<//>`}
   <//>`;
 }

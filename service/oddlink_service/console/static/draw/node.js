@@ -41,26 +41,26 @@ export const factsOf = (node) => [
 
 export function Surroundings({ node }) {
   const busy = node.hours?.some(Boolean);
-  return html`<${Panel} title="Most frequent peers" span=${busy ? 7 : 12}><${Peers} node=${node} /><//>
+  return html`<${Panel} title="Most frequent peers" note="Of ${plural(node.pairs, "pair")}." span=${busy ? 7 : 12}><${Peers} node=${node} /><//>
     ${busy && html`<${Panel} title="Usual hours" span=${5}><${Hours} hours=${node.hours} height=${220} /><//>`}`;
 }
 
 /** Those that come to it stand on the left, and those that it goes to on the right. An account comes from its sources. */
 function Peers({ node }) {
-  const boxes = new Map([[node.node, { id: node.node, role: "focus" }]]);
+  const boxes = [{ id: "self", node: node.node, role: "focus" }];
   const arrows = [];
   const comes = (peer) => peer.direction === "in" || peer.relation === "user-source";
   const peers = node.neighbors.toSorted((a, b) => b.count - a.count);
   for (const inward of [true, false]) {
-    let room = DRAWN_EACH_SIDE;
-    for (const peer of peers) {
-      if (comes(peer) !== inward || boxes.has(peer.node) || room-- <= 0) continue;
-      boxes.set(peer.node, { id: peer.node, role: "step" });
-      const [from, to] = inward ? [peer.node, node.node] : [node.node, peer.node];
+    // The layout puts the last at the top.
+    for (const peer of peers.filter((each) => comes(each) === inward).slice(0, DRAWN_EACH_SIDE).reverse()) {
+      const id = `peer ${boxes.length}`;
+      boxes.push({ id, node: peer.node, role: "step" });
+      const [from, to] = inward ? [id, "self"] : ["self", id];
       arrows.push({ from, to, role: "step", lines: [`×${count(peer.count)}`], title: wayOf(peer) });
     }
   }
-  return html`<${Diagram} about="The node's most frequent peers" boxes=${[...boxes.values()]} arrows=${arrows} />`;
+  return html`<${Diagram} about="The node's most frequent peers" boxes=${boxes} arrows=${arrows} />`;
 }
 
 export function Pairs({ node, children }) {
@@ -75,7 +75,7 @@ export function Pairs({ node, children }) {
     ["Standing", standing, "tight"],
   ];
   const partial = node.neighbors.length < node.pairs;
-  const note = partial ? `The ${count(node.neighbors.length)} most frequent and newest, of ${count(node.pairs)}.` : plural(node.pairs, "pair");
+  const note = partial ? `The ${count(node.neighbors.length)} most frequent and newest, of ${count(node.pairs)}.` : null;
   const aside = html`${partial && children}
     <input type="search" aria-label="Filter these pairs" placeholder="Filter these pairs" value=${text} onInput=${(event) => setText(event.target.value)} />`;
   return html`<${Panel} title="Pairs" note=${note} aside=${aside}>

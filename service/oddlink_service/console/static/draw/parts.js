@@ -14,7 +14,9 @@ export const html = htm.bind(h);
  */
 export const Site = createContext();
 
-const RIGHT_TO_LEFT = /([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+(?: [\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+)*)/;
+const LETTER = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc]";
+/** From one right-to-left letter to the last before the sentence goes on in English. */
+const RIGHT_TO_LEFT = new RegExp(`(${LETTER}(?:[^A-Za-z,]*${LETTER})?)`);
 
 /** A sentence that may hold names. Right-to-left words are set apart, or they would take nearby numbers with them. */
 export function Sentence({ text }) {
@@ -22,10 +24,11 @@ export function Sentence({ text }) {
   return pieces.map((piece, at) => (at % 2 ? html`<bdi>${piece}</bdi>` : piece));
 }
 
+/** With `tagged`, an account says that it is one: most names are of hosts. */
 export function Name({ node, tagged }) {
   const href = useContext(Site).nodeLink(node);
   const name = html`<bdi class="name">${visible(bare(node))}</bdi>`;
-  const tag = tagged && kindOf(node) && html`${" "}<span class="tag">${kindOf(node)}</span>`;
+  const tag = tagged && kindOf(node) === "account" && html`${" "}<span class="tag">${kindOf(node)}</span>`;
   return html`${href ? html`<a href=${href}>${name}</a>` : name}${tag}`;
 }
 
@@ -61,7 +64,7 @@ export function Table({ columns, rows, keyOf, chosen, first = Infinity }) {
   return html`<div class="table">
     <table>
       <thead><tr>${used.map(([heading, , style]) => html`<th scope="col" class=${style}>${heading}</th>`)}</tr></thead>
-      <tbody>${(all ? rows : rows.slice(0, first)).map(line)}</tbody>
+      <tbody>${rows.filter((row, at) => all || at < first || row === chosen).map(line)}</tbody>
     </table>
     ${rows.length > first &&
     html`<button class="plain" onClick=${() => setAll(!all)}>${all ? "Show fewer" : `Show all ${count(rows.length)}`}</button>`}

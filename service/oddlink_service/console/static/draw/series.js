@@ -17,7 +17,8 @@ const EDGES_EACH = 3;
 const [WIDTH, HEIGHT] = [520, 380];
 
 /** `rows` are as the route `recent` gives them. */
-export function Traces({ rows, band, height = 120, style = "line" }) {
+export function Traces({ rows, band, style = "line" }) {
+  const height = Math.max(125, 400 / Object.keys(rows.series).length - 45);
   const chart = ([name, { observed, expected }]) => html`<div key=${name}>
     <h3><${Name} node=${name} /></h3>
     <${Chart}

@@ -45,7 +45,7 @@ export function Timeline({ incident, alerts, chosen, choose, span }) {
   const part = alerts.length < incident.alert_count ? `${count(alerts.length)} of ${count(incident.alert_count)} alerts. ` : "";
   return html`<${Panel} title="Timeline" span=${span} note="${part}Choose a time to see why that alert scored.">
     ${sorted.length > 1 &&
-    html`<${Chart} about="The score of each alert over time" x=${sorted.map((alert) => alert.t)} series=${series} height=${130} />`}
+    html`<${Chart} about="The score of each alert over time" x=${sorted.map((alert) => alert.t)} series=${series} height=${140} />`}
     <${Table} columns=${columns} rows=${sorted} keyOf=${(alert) => alert.id} chosen=${chosen} first=${6} />
   <//>`;
 }

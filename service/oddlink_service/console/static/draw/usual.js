@@ -3,11 +3,13 @@
 import { useContext, useState } from "preact/hooks";
 import { Hours } from "oddlink/draw/chart.js";
 import { labelOf } from "oddlink/draw/diagram.js";
-import { html, Name, Panel, Pending, Site, Table, Tag } from "oddlink/draw/parts.js";
-import { count, hourOf, kindOf } from "oddlink/draw/words.js";
+import { Empty, html, Name, Panel, Pending, Site, Table, Tag } from "oddlink/draw/parts.js";
+import { count, hourOf, kindOf, minute } from "oddlink/draw/words.js";
 
 const MOST_ACCOUNTS = 3;
-const LISTED = 4;
+const LISTED = 5;
+/** An attack's first edges often score below the threshold, so what began this long before its first alert is new too. */
+const LEAD_SECONDS = 3600;
 
 /** For each kind of node: a label, the pairs that it covers, and the field of a step that holds the node and its peer. */
 const ASPECTS = {
@@ -48,7 +50,7 @@ function Comparison({ subject, incident }) {
   const rows = ASPECTS[(!plain && kindOf(subject)) || "node"].map(([label, relation, direction, own, other]) => {
     const peers = node.neighbors.filter((peer) => peer.relation === relation && peer.direction === direction);
     const met = incident.steps.filter((step) => step[own] === subject).map((step) => step[other]);
-    const usual = peers.filter((peer) => peer.first < incident.first && peer.trusted).sort((a, b) => b.count - a.count);
+    const usual = peers.filter((peer) => !isNew(peer, incident) && peer.trusted).sort((a, b) => b.count - a.count);
     return { label, peers, usual, met: [...new Set(met)].filter((name) => name && name !== subject) };
   });
   const known = (peer) => html`<${Name} node=${peer.node} /> <span class="dim">×${count(peer.count)}</span>`;
@@ -60,12 +62,16 @@ function Comparison({ subject, incident }) {
   ];
   const acts = incident.steps.filter((step) => [step.source, step.target, step.account].includes(subject));
   return html`<${Table} columns=${columns} rows=${rows} />
-    ${node.hours?.some(Boolean) && html`<${Hours} hours=${node.hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`}`;
+    ${isNew(node, incident)
+      ? html`<${Empty}>This ${kindOf(subject) ?? "node"} was first seen at ${minute(node.first)}, so nothing is usual for it yet.<//>`
+      : node.hours?.some(Boolean) && html`<${Hours} hours=${node.hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`}`;
 }
+
+const isNew = (peer, incident) => peer.first >= incident.first - LEAD_SECONDS;
 
 function novelty(peer, incident) {
   if (!peer) return html`<${Tag} tone="warn">rare<//>`;
-  if (peer.first >= incident.first) return html`<${Tag} tone="bad">first time<//>`;
+  if (isNew(peer, incident)) return html`<${Tag} tone="bad">new<//>`;
   return peer.trusted ? html`<${Tag}>seen before<//>` : html`<${Tag} tone="warn">not yet normal<//>`;
 }
 

@@ -5,7 +5,9 @@ import { html, Panel, Table } from "oddlink/draw/parts.js";
 import { count, number, percent, visible } from "oddlink/draw/words.js";
 
 const COLORS = ["accent", "bad", "good", "violet", "warn", "teal", "pink", "dim"];
-const TRADE_ROWS = 8;
+const TRADE_ROWS = 9;
+
+const rounded = (value) => number(Number(value.toPrecision(value < 100 ? 2 : 4)));
 
 export function PrecisionRecall({ curve: { name, recall, lines }, span }) {
   const series = lines.map(({ name, precision }, at) => ({ label: visible(name), values: precision, color: COLORS[at % COLORS.length] }));
@@ -24,7 +26,7 @@ export function PrecisionRecall({ curve: { name, recall, lines }, span }) {
 
 export function ScoresOverTime({ run: { course, threshold, labelled } }) {
   const series = [
-    { label: labelled ? "Normal" : "Score", values: course.normal, color: "accent", style: "area" },
+    { label: labelled ? "Normal" : "Score", values: course.normal, color: "accent", style: "stems" },
     labelled && { label: "Labelled anomaly", values: course.anomalous, color: "bad", style: "dots" },
     { label: "Threshold at the end", values: course.t.map(() => threshold), color: "warn", style: "dashed" },
   ].filter(Boolean);
@@ -42,12 +44,13 @@ export function Trade({ run }) {
   ].filter(Boolean);
   const columns = [
     ["Threshold", (at) => thresholds[at].toFixed(1), "figure"],
-    [`Incidents ${per}`, (at) => number(incidents[at]), "figure wide"],
-    run.labelled && ["False", (at) => number(false_incidents[at]), "figure wide"],
+    [`Incidents ${per}`, (at) => rounded(incidents[at]), "figure wide"],
+    run.labelled && ["False", (at) => rounded(false_incidents[at]), "figure wide"],
     run.labelled && ["Anomalies caught", (at) => percent(caught[at]), "figure wide"],
   ];
-  const round = [...thresholds.keys()].filter((at) => Number.isInteger(thresholds[at] * (thresholds.at(-1) > 6 ? 1 : 2)));
-  const note = `Estimated from the scores. The threshold ended at ${run.threshold.toFixed(2)}, and gave ${count(run.incident_count)} in all.`;
+  const halves = [...thresholds.keys()].filter((at) => Number.isInteger(2 * thresholds[at]));
+  const round = halves.filter((_, place) => place % Math.ceil(halves.length / TRADE_ROWS) === 0);
+  const note = `An estimate. The red line is the threshold at the end; ${count(run.incident_count)} were raised in all.`;
   return html`<${Panel} title="Threshold against incidents" note=${note} span=${7}>
       <${Chart}
         about="Incidents at each threshold"
@@ -56,8 +59,8 @@ export function Trade({ run }) {
         y=${{ log: true }}
         series=${series}
         band=${[run.threshold, run.threshold]}
-        height=${240}
+        height=${280}
       />
     <//>
-    <${Panel} title="At round thresholds" span=${5}><${Table} columns=${columns} rows=${round.slice(0, TRADE_ROWS)} /><//>`;
+    <${Panel} title="At round thresholds" span=${5}><${Table} columns=${columns} rows=${round} /><//>`;
 }

@@ -40,7 +40,7 @@ function Report() {
 
 function truth({ labelled }) {
   if (labelled === null) return null;
-  return labelled ? html`<${Tag} tone="bad">labelled<//>` : html`<${Tag}>no label<//>`;
+  return labelled ? html`<${Tag} tone="bad">true anomaly<//>` : html`<${Tag}>not labelled<//>`;
 }
 
 function Summary({ run }) {
