@@ -13,7 +13,7 @@ _FLOOR = 0.1
 SMOOTHING = 0.4
 """The weight of the newest row."""
 _FIRST_VIEW = 3.0
-"""The forecast counts this many times as much as another view, since it alone says what has just changed."""
+"""The forecast counts this many times as much as another view. It ranked labelled faults best."""
 POOLED = 16
 """A row's evidence is the root mean square over this many series, the most deviant: more would drown a fault of two."""
 _CLIP = 4.0

@@ -1,8 +1,9 @@
 """Detectors whose expected values are weighted sums of inputs, fitted in closed form.
 
-`graph` is a graph network of one linear layer, with its own weight on each edge. It expects each value three times:
-from the series' own window and its neighbors' last values, from its neighbors' values in the same row, and from the
-season. `zscore` is the last of these alone. `pca` rebuilds the row from the history's main components.
+`graph` is a graph network of one linear layer, with its own weight on each edge. It expects each value four times: from
+the mean of the series' window and its neighbors' last values, which a fault does not drag along at once; from its
+neighbors' values in the same row; from the season; and as the next step after its own and its neighbors' last values.
+`zscore` is the season alone. `pca` rebuilds the row from the history's main components.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -83,8 +84,13 @@ def _fit_graph(lesson: Lesson) -> Weights:
         edges = zip(graph.lags[series].tolist(), graph.neighbors[series].tolist(), strict=True)
         return [(max(lag, least_lag), neighbor) for lag, neighbor in edges if neighbor != NO_NEIGHBOR]
 
-    forecasts = _regressions(lesson, lambda series: _own(series) + neighbors(series, 1))
-    return _packed(lesson, forecasts, _regressions(lesson, lambda series: neighbors(series, 0)), _seasonal(lesson))
+    return _packed(
+        lesson,
+        _regressions(lesson, lambda series: [(MEAN, series), *neighbors(series, 1)]),
+        _regressions(lesson, lambda series: neighbors(series, 0)),
+        _seasonal(lesson),
+        _regressions(lesson, lambda series: _own(series) + neighbors(series, 1)),
+    )
 
 
 def _fit_pca(lesson: Lesson) -> Weights:
@@ -114,10 +120,10 @@ def _sum_up(starts: Array, places: Array, factors: Array, biases: Array, inputs:
             sums.values[row, each], sums.doubt[row, each] = total, doubt
 
 
-GRAPH = Detector(("forecast", "relation", "season"), _fit_graph, _expect)
+GRAPH = Detector(("forecast", "relation", "season", "step"), _fit_graph, _expect)
 ZSCORE = Detector(("season",), lambda lesson: _packed(lesson, _seasonal(lesson)), _expect)
 PCA = Detector(("relation",), _fit_pca, _expect)
 ALONE = Detector(
-    ("forecast", "season"), lambda lesson: _packed(lesson, _regressions(lesson, _own), _seasonal(lesson)), _expect
+    ("step", "season"), lambda lesson: _packed(lesson, _regressions(lesson, _own), _seasonal(lesson)), _expect
 )
 """Each series by itself: what training compares a graph with."""

@@ -17,7 +17,12 @@ _STRAY = 3.0
 """A deviation from which a series is named. The first is named whatever its deviation."""
 _OF_THE_WORST = 0.2
 """And it must reach this share of the first's."""
-_SOURCES = {"forecast": "the rows before", "relation": "the other series", "season": "its usual course"}
+_SOURCES = {
+    "forecast": "the rows before",
+    "relation": "the other series",
+    "season": "its usual course",
+    "step": "the last rows",
+}
 
 
 class Localizer:

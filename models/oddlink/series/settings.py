@@ -12,8 +12,8 @@ FEWEST_ROWS = 100
 FIRST_DATE = 1e8
 """Smaller times count from the start of a file, and the next file may count from 0 again."""
 
-View = Literal["forecast", "relation", "season"]
-"""What an expected value rests on: earlier rows, the other series of the same row, or the time within the season."""
+View = Literal["forecast", "relation", "season", "step"]
+"""What an expected value rests on: the window, the other series of the same row, the season, or the last few rows."""
 
 
 class SeriesOptions(msgspec.Struct, frozen=True, kw_only=True):

@@ -198,8 +198,8 @@ def _helped(detector: Detector, standard: Array, expectation: Expectation, alone
         changes = errors[_CHANGE_ROWS:] - errors[:-_CHANGE_ROWS]
         return np.array([np.nansum(changes[fold] ** 2, axis=0) for fold in _folds(len(changes))])
 
-    forecast, season = (losses(alone.values[:, view]) for view in range(len(ALONE.views)))
-    rivals = {"forecast": np.minimum(forecast, season), "relation": season}
+    step, season = (losses(alone.values[:, view]) for view in range(len(ALONE.views)))
+    rivals = {"forecast": np.minimum(step, season), "step": np.minimum(step, season), "relation": season}
     helped = np.zeros(standard.shape[1], bool)
     for view, name in enumerate(detector.views):
         if name in rivals:
