@@ -1,4 +1,10 @@
+import polars as pl
+
 from oddlink.alerting.result import Neighbor
+from oddlink.commands import AddMute, SetThreshold
+from oddlink.scorer import GraphScorer
+from oddlink.settings import Threshold
+from oddlink.training.bundle import Bundle
 from tests.incidents.alerts import Desk
 
 
@@ -99,3 +105,26 @@ def test_a_few_hosts_in_a_working_day_are_no_scan_and_a_slip_at_the_keyboard_is_
     slip.logon("annn", "ws1", "ws1", failed=True)
     assert day.only().pattern == "unusual"
     assert told(slip) == ("unusual", "Unusual failure: annn failed to log on to ws1.")
+
+
+def test_the_origin_lies_behind_hops_that_did_not_alert_but_not_behind_a_failure_or_a_faint_visit():
+    def path(*neighbors):
+        desk = Desk()
+        desk.logon("root", "c", "d", neighbors=[Neighbor(f"host:{n}", "source", w, why) for n, w, why in neighbors])
+        return "".join(node[-1] for node in desk.only().path)
+
+    hop = ("b", 0.5, "reached host:c 4 min earlier, score 2.6")
+    assert path(hop, ("a", 0.4, "began a chain of odd edges that reached host:c 4 min earlier")) == "abcd"
+    assert path(hop, ("x", 0.6, "reached host:c 1 min earlier (failed), score 2.9")) == "bcd"
+    assert path(("x", 0.1, "reached host:c 2 days earlier, score 1.6")) == "cd"
+
+
+def test_the_scorers_own_reasons_lead_back_to_a_hop_whose_alert_was_withheld(logon_bundle, start):
+    scorer = GraphScorer(Bundle.load(logon_bundle).state())
+    scorer.apply(SetThreshold(Threshold("fixed", 1.0)))
+    scorer.apply(AddMute("host:first", None, start + 3600, "", start))
+    hops = {"user": ["one", "two"], "source": ["first", "second"], "destination": ["second", "third"]}
+    scorer.score_frame(pl.DataFrame({"time": [start, start + 60], **hops, "outcome": "success"}), record=True)
+    (incident,) = scorer.casebook.incidents().items
+    assert (incident.alert_count, incident.path) == (1, ["host:first", "host:second", "host:third"])
+    assert incident.summary.endswith("; the trail leads back to first.")

@@ -18,6 +18,8 @@ _SCAN_PACE_SECONDS = 120
 """Fewer than `_WIDE` targets are a scan only at this pace, or if most of them refuse: people do visit several."""
 _GUESSES = 3
 """Failures that alert, for each target: by then a good many more have gone before."""
+_WAY_IN_WEIGHT = 0.25
+"""On simulated companies, a hop of the attack mostly weighed more than this, and a chance visitor less."""
 _LISTED = 3
 _FIRST_DATE = 1e8
 """Smaller times count rows or seconds from the start of a data set."""
@@ -49,6 +51,8 @@ def story_of(case: Case) -> Story:
         target = path[1] if path and path[0] == source else _target_of(case, source)
         path = [source] if target is None else [source, target]
     pattern, summary = _told(case, hops)
+    if case.accounts and pattern in ("lateral-movement", "account-misuse", "unusual") and (way := _way_in(case, path)):
+        path, summary = way + path, f"{summary}; the trail leads back to {bare(way[0])}"
     return Story(pattern, path, summary + ".")
 
 
@@ -100,6 +104,21 @@ def _longest_path(steps: list[Step]) -> list[Step]:
         chain = [step] if any(hop.source == step.target for hop in before) else [*before, step]
         ending_at[step.target] = max(ending_at.get(step.target, []), chain, key=_weight)
     return max(ending_at.values(), key=_weight, default=[])
+
+
+def _way_in(case: Case, path: list[str]) -> list[str]:
+    """The hosts before a path, as its alerts implicate them: an intruder's first hops often score too low to alert."""
+    way: list[str] = []
+    for did in (f"reached {path[0]} ", f"began a chain of odd edges that reached {path[0]} "):
+        weights = {
+            node: neighbor.weight
+            for node, (_, neighbor) in case.neighbors.items()
+            if neighbor.reason.startswith(did) and "(failed)" not in neighbor.reason and node not in path + way
+        }
+        if max(weights.values(), default=0.0) < _WAY_IN_WEIGHT:
+            break
+        way.insert(0, max(weights, key=weights.__getitem__))
+    return way
 
 
 def _weight(chain: list[Step]) -> tuple[int, float]:
