@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -33,23 +32,10 @@ def kernel(function: _Function) -> _Function:
     # Numba checks a cached kernel against its own file only, though it holds the code of the kernels that it calls.
     numba.config.CACHE_DIR = str(home / "oddlink" / _source_digest(function.__module__))
     try:
-        return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+        return cast(_Function, compiler(function))
     finally:
         numba.config.CACHE_DIR = chosen
-
-
-def _wipe(_: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cells = context.make_array(array)(context, builder, arguments[0])
-        size = builder.extract_value(cells.strides, 0)
-        offset = builder.mul(size, context.cast(builder, arguments[1], row, numba.intp))
-        cgutils.memset(builder, cgutils.pointer_add(builder, cells.data, offset), size, 0)
-
-    return numba.void(array, row), emit
-
-
-wipe: Callable[[Array, int], None] = numba.extending.intrinsic(_wipe)
-"""In a kernel, zero one row of a contiguous array, whatever its records hold. Numba has no statement for that."""
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from oddlink.alerting.judgement import LEARNED, PARTS, ROW_KINDS
+from oddlink.alerting.parts import LEARNED, PARTS, ROW_KINDS
 from oddlink.events.frames import batch_of, time_column
 from oddlink.graph.edges import RELATIONS
 from oddlink.progress import Progress

@@ -1,4 +1,4 @@
-"""The way of an edge: placed in the graph, read by the detector, judged. The trainer and the scorer both go this way."""
+"""The way of an edge, for the trainer and the scorer alike: placed in the graph, read by the detector, judged."""
 
 from typing import Any
 
@@ -25,14 +25,17 @@ class GraphSettings(msgspec.Struct):
     """The settings of a graph's model."""
 
     detector: dict[str, Any]
+    fitted_edges: int
     message: Encoding
     message_fingerprint: str
     naming: dict[str, Any]
     """The rules by which log formats turn names into nodes."""
 
 
-def model_of(detector: str, fitted: Fitted, encoder: Encoder, naming: dict[str, Any] | None) -> Model:
-    settings = GraphSettings(fitted.settings, encoder.encoding, encoder.fingerprint, naming or {})
+def model_of(
+    detector: str, fitted: Fitted, fitted_edges: int, encoder: Encoder, naming: dict[str, Any] | None
+) -> Model:
+    settings = GraphSettings(fitted.settings, fitted_edges, encoder.encoding, encoder.fingerprint, naming or {})
     projection = {_PROJECTION: encoder.projection} if encoder.projection.size else {}
     return Model.of("graph", detector, msgspec.to_builtins(settings), fitted.weights | projection)
 
@@ -57,7 +60,7 @@ class Passes:
         self.detector = detector_class(model.detector)(
             state, self.settings.message.width, self.settings.detector, weights
         )
-        self.judge = Judge(state, self.detector.fused, self.cold)
+        self.judge = Judge(state, self.detector.fused, self.settings.fitted_edges)
 
     def run(self, batch: Batch, order: Array, *, learn: bool, hide_ties: bool, localize_all: bool = False) -> Judged:
         """Take the rows in `order` through the three passes."""

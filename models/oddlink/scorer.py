@@ -66,7 +66,7 @@ class GraphScorer:
         cls, limits: Limits = Limits(), threshold: Threshold = Threshold(), naming: dict[str, Any] | None = None
     ) -> Self:
         """A graph with no bundle, which scores with the parts that need no training."""
-        return cls.new(model_of("profile", Fitted({}, {}, {}), Encoder(Encoding()), naming), limits, threshold)
+        return cls.new(model_of("profile", Fitted({}, {}, {}), 0, Encoder(Encoding()), naming), limits, threshold)
 
     def _take_up_model(self) -> None:
         self.model = Model.in_state(self.state)

@@ -36,16 +36,25 @@ HALF_LIFE = 2 * 86_400.0
 """Of the window, in seconds: a week after a shift, under a tenth of it is from before."""
 _LEAST_MASS = 10_000.0
 """A quiet graph forgets more slowly, to keep ten values above one in a thousand."""
+_YOUTH = 5.0
+"""A young curve's window is its age over this."""
 _LONGEST_WAIT = 1024
 """Values between refits. A young curve is refitted whenever it has grown by a sixteenth."""
-_BEND, _BEND_WIDTH = 6.0, 3.0
-"""No window vouches for shares under one in a million. Past there a score grows as a logarithm, without saturating."""
+_FITTED_RISE = 0.5
+"""How far above its start a tail is vouched for by the peaks that were not censored."""
+_BEND, _BEND_WIDTH = 8.0, 4.0
+"""No window vouches for shares so small. Past there a score grows as a logarithm, without saturating."""
 
 CURVE = np.dtype(
     [
         ("mass", "f8", (BINS,)),
         ("knots", "f4", (BINS + 1,)),  # the score at the lower edge of each bin
         ("tail_share", "f8"),
+        ("slopes", "f8", (2,)),  # the least and the most that the tail's slope may be, if they are not zeros
+        ("far_slope", "f8"),  # the least that it is past the peaks that it was fitted to
+        ("forgets_youth", "?"),  # for values that are higher while all is new: keep only the last part of its life
+        ("began", "f8"),
+        ("seen", "f8"),
         ("tail_start", "f8"),
         ("tail_score", "f8"),  # at its start
         ("tail_slope", "f8"),
@@ -73,18 +82,23 @@ def _raw_at(position: float) -> float:
 def calibrated(curve: Record, raw: float) -> float:
     """The score of a raw value: 0 from a curve that has seen nothing."""
     if raw > curve.tail_start:
-        score: float = curve.tail_score + (raw - curve.tail_start) * curve.tail_slope
+        rise: float = (raw - curve.tail_start) * curve.tail_slope
+        if rise > _FITTED_RISE and curve.far_slope > curve.tail_slope:
+            rise = _FITTED_RISE + (rise - _FITTED_RISE) * curve.far_slope / curve.tail_slope
+        score: float = curve.tail_score + rise
         return score if score < _BEND else _BEND + _BEND_WIDTH * math.log1p((score - _BEND) / _BEND_WIDTH)
     position = _position(raw)
     below = int(position)
-    score = curve.knots[below] + (position - below) * (curve.knots[below + 1] - curve.knots[below])
-    return score
+    return float(curve.knots[below] + (position - below) * (curve.knots[below + 1] - curve.knots[below]))
 
 
 @kernel
 def observe(curve: Record, raw: float, weight: float, t: float) -> None:
     """Count a raw value as normal traffic, with a weight of 1 or less. The curve is refitted at fixed counts."""
     curve.mass[int(_position(raw))] += weight
+    if curve.seen == 0.0:
+        curve.began = t
+    curve.seen += weight
     curve.waiting += 1
     if curve.held > 0:
         curve.held -= 1
@@ -110,7 +124,10 @@ def refit(curve: Record, t: float) -> None:
     curve.held = 0
     if total <= 0.0:
         return
-    kept = min(1.0, max(0.5 ** (max(t - curve.refitted_at, 0.0) / HALF_LIFE), _LEAST_MASS / total))
+    half_life, least = HALF_LIFE, _LEAST_MASS
+    if curve.forgets_youth:
+        half_life, least = min(half_life, max(t - curve.began, 1.0) / _YOUTH), min(least, 100.0 + curve.seen / _YOUTH)
+    kept = min(1.0, max(0.5 ** (max(t - curve.refitted_at, 0.0) / half_life), least / total))
     curve.refitted_at = max(t, curve.refitted_at)
     total *= kept
     curve.total = total
@@ -147,6 +164,8 @@ def _fit_tail(curve: Record, first_bin: int, peaks: float) -> None:
     excesses += (peaks - seen) * excess
     curve.tail_start = start
     curve.tail_slope = (seen + _PRIOR_PEAKS) / (excesses + _PRIOR_PEAKS * _PRIOR_SCALE) / math.log(10.0)
+    if curve.slopes[1] > 0.0:
+        curve.tail_slope = min(max(curve.tail_slope, curve.slopes[0]), curve.slopes[1])
 
 
 @kernel

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oddlink.alerting.judge import Judged
-from oddlink.alerting.judgement import PARTS, ROW_KINDS
+from oddlink.alerting.judgement import FLAGS
 from oddlink.alerting.localization import CONTACT, ENTRY, NEW_PEER, ORIGIN
+from oddlink.alerting.parts import PARTS, ROW_KINDS
 from oddlink.alerting.result import Neighbor, Result
 from oddlink.compiled import Array
 from oddlink.graph.edges import PLAIN, RELATIONS, SOURCE_TO_DESTINATION, USER_TO_DESTINATION, USER_TO_SOURCE
 
-_FLAGS = ("new_pair", "new_node", "self_loop", "late", "ahead", "failed")
-_FLAG_NAMES = [flag.replace("_", "-") for flag in _FLAGS]
+_FLAG_NAMES = [flag.replace("_", "-") for flag in FLAGS]
 _PLAIN_ENDS, _LOGON_ENDS = ("", "u", "v"), ("user", "source", "destination")
 
 # What the neighbor did, or had done to it, by relation and by whether the edge came in to the end that it neighbors.
@@ -52,7 +52,7 @@ def explain_rows(
 ) -> list[Explained]:
     """`name_of` takes a slot and its tag. `flags` are those that every row gets."""
     judgements, suspects = judged.judgements[rows], judged.suspects[rows]
-    all_flags = zip(*(judgements[flag].tolist() for flag in _FLAGS), strict=True)
+    all_flags = zip(*(judgements[flag].tolist() for flag in FLAGS), strict=True)
     all_parts = judgements["parts"].astype(float).round(2).tolist()
     fields = (judgements[field].tolist() for field in ("score", "alert", "kind", "relation", "threshold", "hubs"))
     explained = []

@@ -1,7 +1,7 @@
 """Gauges: a decayed count, and the height that it usually reaches in a day. Bursts and evidence are both read off them.
 
-What is usual rises by the hour while nothing alerts, and otherwise by the day. So a flood does not become usual by
-going on, however many edges it has, while a job that runs every night does within a week.
+What is usual rises once a day, and for a fast gauge also by the hour while nothing alerts. So a flood does not become
+usual by going on, however many edges it has, while a job that runs every night does within a week.
 """
 
 import math
@@ -12,8 +12,10 @@ from oddlink.compiled import Record, kernel
 
 FAST_SECONDS = 600.0
 SLOW_SECONDS = 86_400.0
-_RISE, _FALL = 0.5, 0.1
-"""How far what is usual moves towards a peak, on a logarithmic scale."""
+_RISE, _FALL = 0.7, 0.03
+"""How far what is usual moves up or down towards a day's peak, on a logarithmic scale."""
+_STEEPEST = 4.0
+"""The most that it is multiplied by in one step."""
 _ALWAYS_USUAL = 1.0
 _POISSON_UP_TO = 20.0
 """Above about this count, real traffic varies in proportion to its volume, not to the square root."""
@@ -39,9 +41,9 @@ def level_at(panel: Record, gauge: int, t: float, seconds: float) -> float:
 
 
 @kernel
-def surprise(panel: Record, gauge: int, added: float, t: float, seconds: float) -> float:
+def surprise(panel: Record, gauge: int, added: float, t: float, seconds: float, least_usual: float) -> float:
     """log1p of the Poisson deviance of the level, with this edge's share added, above the usual peak."""
-    level, usual = level_at(panel, gauge, t, seconds) + added, panel.usual[gauge] + _ALWAYS_USUAL
+    level, usual = level_at(panel, gauge, t, seconds) + added, max(panel.usual[gauge], least_usual) + _ALWAYS_USUAL
     if level <= usual:
         return 0.0
     return math.log1p((level * math.log(level / usual) - (level - usual)) / (1.0 + usual / _POISSON_UP_TO))
@@ -64,11 +66,14 @@ def _advance(panel: Record, t: float, seconds: float) -> None:
     left = kept(t - panel.time, seconds)
     for gauge in range(len(panel.level)):
         panel.level[gauge] *= left
-        if hour == hour_before or panel.peak[gauge] == 0.0:
+        if not (new_day or (hour != hour_before and seconds == FAST_SECONDS and not panel.alerted)):
             continue
         ratio = (1.0 + panel.peak[gauge]) / (1.0 + panel.usual[gauge])
-        if new_day or (ratio > 1.0 and not panel.alerted):
-            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * ratio ** (_RISE if ratio > 1.0 else _FALL) - 1.0
+        if ratio > 1.0:
+            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * min(ratio**_RISE, _STEEPEST) - 1.0
+        elif new_day and ratio < 1.0:
+            fall = 1.0 - (1.0 - _FALL) ** (hour // 24 - hour_before // 24)
+            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * ratio**fall - 1.0
         if new_day:
             panel.peak[gauge] = 0.0
     if new_day:

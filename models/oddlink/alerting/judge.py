@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.alerting.calibration import CURVE, PART_TAIL, SCORE_TAIL, restart
-from oddlink.alerting.judgement import EDGE_RAW, FUSED, JUDGEMENT, QUIET_START, Scales, Sitting, judge
+from oddlink.alerting.judgement import JUDGEMENT, READING, Scales, Sitting, judge
 from oddlink.alerting.localization import MOST_NEIGHBORS, SUSPECT
+from oddlink.alerting.parts import FUSED, LN_10, SLOPES, fusion_weights
 from oddlink.alerting.records import CONTACT, CONTACTS, FAVORITE, GRAPH, NODE, PAIR, Records
 from oddlink.alerting.threshold import ALARM, rule_of, set_rule
 from oddlink.compiled import Array
@@ -15,6 +16,8 @@ from oddlink.graph.edges import RELATIONS, ROLES
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
+QUIET_START = 300
+"""Rows before a graph with no bundle can alert."""
 _CONDEMNED = 20.0
 """The fused value of an edge on a pair judged malicious: that of a part which scores about 9."""
 
@@ -25,24 +28,28 @@ class Judged(NamedTuple):
 
 
 class Judge:
-    def __init__(self, state: State, fused: bool, cold: bool) -> None:
+    def __init__(self, state: State, fused: bool, fitted_edges: int) -> None:
+        """`fitted_edges` is how many the detector was trained on."""
         self._nodes, self._pairs = state.table("nodes"), state.table("pairs")
         self._nodes.declare("alerting", NODE)
         self._nodes.declare("contacts", CONTACT, CONTACTS)
         self._nodes.declare("favorites", FAVORITE, ROLES)
         self._pairs.declare("alerting", PAIR)
         self._graph = state.small("alerting", GRAPH, 1)
-        self._scales = Scales(state.small("curves", CURVE, len(RELATIONS), FUSED + 1), state.small("alarm", ALARM, 1))
-        self._scales.curves["tail_share"] = PART_TAIL
-        self._scales.curves["tail_share"][:, FUSED] = SCORE_TAIL
-        self._fused, self._quiet_rows = fused, QUIET_START if cold else 0
+        curves = state.small("curves", CURVE, len(RELATIONS), FUSED + 1)
+        curves["tail_share"] = PART_TAIL
+        curves["slopes"][:, :FUSED] = SLOPES
+        curves["tail_share"][:, FUSED] = SCORE_TAIL
+        curves["far_slope"][:, FUSED] = 1 / LN_10
+        curves["forgets_youth"][:, len(HEADS) :] = fused
+        alarm, quiet_rows = state.small("alarm", ALARM, 1), 0 if fitted_edges else QUIET_START
+        self._scales = Scales(curves, alarm, fusion_weights(fitted_edges), fused, quiet_rows)
 
     def judge(self, edges: Array, logits: Logits, attributes: Array, localize_all: bool, frozen: bool) -> Judged:
         """Score each row from what came before it, then learn it. `attributes` is (columns, rows)."""
         rows = attributes.shape[1]
         out = Judged(np.zeros(rows, JUDGEMENT), np.zeros((rows, MOST_NEIGHBORS), SUSPECT))
-        raws = np.empty(len(edges), EDGE_RAW)
-        sitting = Sitting(edges, logits, attributes, raws, *out, localize_all, self._fused, frozen, self._quiet_rows)
+        sitting = Sitting(edges, logits, attributes, np.empty(len(edges), READING), *out, localize_all, frozen)
         judge(self.records(), self._scales, sitting)
         return out
 

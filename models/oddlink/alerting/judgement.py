@@ -1,48 +1,51 @@
-"""The alerting pass: it puts every part of a row's score on one scale, fuses them, and then learns the row."""
+"""The alerting pass: for each row, read every part of its score, fuse them and decide; then learn the row."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from oddlink.alerting.burst import burst, learn_burst
 from oddlink.alerting.calibration import calibrated, observe
-from oddlink.alerting.evidence import failure_evidence, learn_failure, learn_oddity, node_evidence, path_evidence
-from oddlink.alerting.gauges import FAST_SECONDS, add, kept, surprise
+from oddlink.alerting.evidence import (
+    edge_oddity,
+    failure_evidence,
+    learn_failure,
+    learn_oddity,
+    node_evidence,
+    path_evidence,
+)
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.rarity import attribute_rarity, learn_attributes, learn_pair, pair_rarity, trust
+from oddlink.alerting.normality import count_row
+from oddlink.alerting.parts import (
+    BURST,
+    EDGE_PARTS,
+    EVIDENCE,
+    FAILED,
+    FUSED,
+    LEARNED,
+    LN_10,
+    LOGON_ROW,
+    PARTS,
+    PATH,
+    PLAIN_ROW,
+    RARITY,
+    fuse,
+)
+from oddlink.alerting.rarity import learn_attributes, rarity
 from oddlink.alerting.records import ABSENT, PARTIES, Records, actor_of, read_parties
 from oddlink.alerting.threshold import note_score
-from oddlink.compiled import Array, Record, kernel, wipe
-from oddlink.detectors.contract import HEADS, KINDS, Logits
-from oddlink.graph.edges import BENIGN, MALICIOUS, PLAIN, U_ROLE, V_ROLE, group_end
+from oddlink.alerting.trust import learn_trust, suspicion, trust
+from oddlink.compiled import Array, Record, kernel
+from oddlink.detectors.contract import HEADS, Logits
+from oddlink.graph.edges import BENIGN, BLANK, MALICIOUS, PLAIN, group_end
 from oddlink.graph.neighborhood import ring_tag
+from oddlink.intrinsics import AHEAD, prefetch, wipe
 
-PARTS = ("learned", *HEADS[1:], "burst", "rarity", "evidence", "path", "failures")
-LEARNED, BURST, RARITY, EVIDENCE, PATH, FAILED = 0, *range(len(HEADS), len(PARTS))
-FUSED = len(PARTS)
-"""A relation has a curve for each part, and then this one for the score."""
-_OF_EDGE = RARITY + 1
-"""The parts below this are read for each edge against its relation's curve, and a row takes the highest."""
-
-_WEIGHTS = np.array([[1.0, 0, 0, 0, 0.05, 0.01, 0.05, 0.02, 0.0], [0.1, 0, 0, 0, 0.05, 0.1, 0.3, 0.3, 0.3]])
-"""Of the parts, for a plain edge and for a logon. The fused value is the log of the weighted sum of 1 / share."""
-_ODD_FROM = 1.0
-"""The part of a new pair's score above this is its oddity."""
-_SUSPICION_PER_DAY = 3.0
-"""How fast a pair lives down an alert, in units of the fused value: a factor of twenty a day."""
+FLAGS = ("new_pair", "new_node", "self_loop", "late", "ahead", "failed")
 _VERDICT_CAP = 1.0
 """No part of an edge on a pair judged benign scores above this."""
-_HIGH = 2.0
-_LOUD_SECONDS = 3_600.0
-_LOUD_FLOOR, _LOUD_SHARE = 5.0, 0.02
-"""A node's high scores count as normal up to this many an hour, plus this share of the graph's normal traffic."""
-_DRIFT_ROWS = 10_000
-QUIET_START = 300
-"""Rows before a graph with no bundle can alert."""
-
-ROW_KINDS = (*KINDS, "burst")
-_CONTEXT_KIND, _STRUCTURE_KIND, _BURST_KIND = (ROW_KINDS.index(kind) for kind in ("c", "s-c", "burst"))
-_LN_10 = math.log(10.0)
+_DECIMALS = 1e4
 
 JUDGEMENT = np.dtype(
     [
@@ -50,7 +53,7 @@ JUDGEMENT = np.dtype(
         ("threshold", "f8"),
         ("fused", "f8"),
         ("parts", "f4", (len(PARTS),)),  # NaN for one that does not apply
-        ("raw", "f4", (len(PARTS),)),  # of the row's own parts; of the others, that of its highest edge
+        ("raw", "f4", (len(PARTS),)),  # of a part that each edge has, that of the highest
         ("oddity", "f4"),
         ("familiarity", "f4"),  # the trust in the account's pair with its source, or else with its destination
         ("parties", PARTIES),
@@ -58,16 +61,20 @@ JUDGEMENT = np.dtype(
         ("alert", "?"),
         ("kind", "u1"),
         ("relation", "u1"),
-        *((flag, "?") for flag in ("new_pair", "new_node", "self_loop", "late", "ahead", "failed")),
+        *((flag, "?") for flag in FLAGS),
     ],
     align=True,
 )
-EDGE_RAW = np.dtype([("raw", "f4", (_OF_EDGE,))])
+READING = np.dtype([("raw", "f4", (EDGE_PARTS,)), ("rarity", "f4")])
+"""What is kept of one edge between reading and learning."""
 
 
 class Scales(NamedTuple):
-    curves: Array  # (relations, FUSED + 1); the first relation of a logon also has the curves of its row
+    curves: Array  # (relations, FUSED + 1)
     alarm: Array  # one record
+    weights: Array  # see `fusion_weights`
+    fused: bool  # else the score is the detector's logit alone
+    quiet_rows: int  # before which nothing alerts
 
 
 class Sitting(NamedTuple):
@@ -75,14 +82,12 @@ class Sitting(NamedTuple):
 
     edges: Array
     logits: Logits
-    attributes: Array
-    edge_raws: Array  # (edges,) scratch
+    attributes: Array  # (columns, rows)
+    readings: Array  # (edges,)
     judgements: Array  # (rows,) zeros
     suspects: Array  # (rows, MOST_NEIGHBORS) zeros
     localize_all: bool
-    fused: bool
     frozen: bool
-    quiet_rows: int
 
 
 @kernel
@@ -111,7 +116,47 @@ def _row_end(edges: Array, first: int, end: int) -> int:
 
 
 @kernel
-def _clear(records: Records, edge: Record) -> None:
+def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, last: int) -> None:
+    edges = sitting.edges[first:last]
+    lead, row = edges[0], sitting.judgements[edges[0].row]
+    family = PLAIN_ROW if lead.relation == PLAIN else LOGON_ROW
+    read_parties(edges, row.parties)
+    row.late, row.ahead, row.failed = lead.late, lead.ahead, lead.failed
+    for part in range(len(PARTS)):
+        row.parts[part] = row.raw[part] = np.nan
+    highest, lingering, benign = -1.0, -math.inf, True
+    for index in range(first, last):
+        edge = sitting.edges[index]
+        _prepare(records, edge, sitting.edges[min(index + AHEAD, len(sitting.edges) - 1)])
+        score = _read_edge(records, scales, sitting, index, row)
+        if score > highest:
+            highest, row.relation = score, edge.relation
+        lingering = max(lingering, suspicion(records.pairs[edge.pair], edge))
+        benign &= edge.verdict == BENIGN
+
+    if scales.fused:
+        row.raw[EVIDENCE], row.raw[PATH] = node_evidence(records, row, lead.t), path_evidence(records, row, lead.t)
+        if family == LOGON_ROW:
+            row.raw[FAILED] = failure_evidence(records, row, lead.t) if lead.failed and not benign else 0.0
+        for part in range(EDGE_PARTS, len(PARTS)):
+            if not math.isnan(row.raw[part]):
+                row.parts[part] = calibrated(scales.curves[family, part], np.float64(row.raw[part]))
+        row.fused = max(fuse(row, scales.weights[family]), lingering)
+    else:
+        row.fused = max(row.parts[LEARNED] * LN_10, lingering) if not math.isnan(row.parts[LEARNED]) else np.nan
+    if not math.isnan(row.fused):
+        row.score = np.rint(calibrated(scales.curves[family, FUSED], row.fused) * _DECIMALS) / _DECIMALS
+    row.threshold = scales.alarm[0].level
+    row.alert = row.score >= row.threshold and records.graph[0].judged >= scales.quiet_rows
+    if row.alert or sitting.localize_all:
+        localize(records, edges, row.parties, row.score, sitting.suspects[lead.row])
+        for end, slot in enumerate((row.parties.account, row.parties.source, row.parties.target)):
+            row.hubs[end] = slot != ABSENT and is_hub(records, slot)
+
+
+@kernel
+def _prepare(records: Records, edge: Record, coming: Record) -> None:
+    """Zero the slots that this edge was just given, and start fetching those of one that is coming."""
     for slot, node_id, fresh in ((edge.u, edge.u_id, edge.clear_u), (edge.v, edge.v_id, edge.clear_v)):
         if fresh:
             wipe(records.nodes, slot)
@@ -120,204 +165,102 @@ def _clear(records: Records, edge: Record) -> None:
             records.nodes[slot].tag = ring_tag(node_id)
     if edge.clear_pair:
         wipe(records.pairs, edge.pair)
+    prefetch(records.pairs, coming.pair)
+    for slot in (coming.u, coming.v):
+        prefetch(records.nodes, slot)
+        prefetch(records.favorites, slot)
 
 
 @kernel
-def _burst(records: Records, edge: Record) -> float:
-    if edge.failed:
-        return 0.0
-    return max(
-        surprise(records.pairs[edge.pair].fast, 0, 1.0, edge.t, FAST_SECONDS),
-        surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS),
-        surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS),
-    )
-
-
-@kernel
-def _suspicion(pair: Record, edge: Record) -> float:
-    """What is left of the alert that an untrusted pair raised."""
-    if pair.weight >= 1.0 or edge.verdict == BENIGN:
-        return 0.0
-    days = 0.0 if edge.verdict == MALICIOUS else max(edge.t - pair.fast.time, 0.0) / 86_400.0
-    return max(float(pair.suspicion) - _SUSPICION_PER_DAY * days, 0.0)
-
-
-@kernel
-def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, out: Record) -> float:
+def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, row: Record) -> float:
     """Add one edge's parts to its row's. Returns its highest."""
-    edge, raw = sitting.edges[index], sitting.edge_raws[index].raw
+    edge, reading = sitting.edges[index], sitting.readings[index]
     for head in range(len(HEADS)):
-        raw[head] = sitting.logits.heads[index, head]
-    raw[BURST] = raw[RARITY] = np.nan
-    if sitting.fused:
-        raw[BURST] = _burst(records, edge)
-        raw[RARITY] = pair_rarity(records, edge) + attribute_rarity(records, edge.u, sitting.attributes, edge.row)
+        reading.raw[head] = sitting.logits.heads[index, head]
+    reading.raw[BURST] = burst(records, edge) if scales.fused else np.nan
+    reading.raw[RARITY] = rarity(records, edge, sitting.attributes) if scales.fused else np.nan
 
-    highest, rarity, learned = 0.0, 0.0, -1.0
-    for part in range(_OF_EDGE):
-        if math.isnan(raw[part]):
+    highest, reading.rarity, learned = 0.0, 0.0, np.nan
+    for part in range(EDGE_PARTS):
+        if math.isnan(reading.raw[part]):
             continue
-        score = calibrated(scales.curves[edge.relation, part], np.float64(raw[part]))
+        score = calibrated(scales.curves[edge.relation, part], np.float64(reading.raw[part]))
         if edge.verdict == BENIGN:
             score = min(score, _VERDICT_CAP)
-        if not score <= out.parts[part]:
-            out.parts[part], out.raw[part] = score, raw[part]
+        if not score <= row.parts[part]:
+            row.parts[part], row.raw[part] = score, reading.raw[part]
             if part == LEARNED:
-                out.kind = sitting.logits.kinds[index]
+                row.kind = sitting.logits.kinds[index]
         highest = max(highest, score)
-        rarity = score if part == RARITY else rarity
-        learned = score if part == LEARNED else learned
+        if part == LEARNED:
+            learned = score
+        elif part == RARITY:
+            reading.rarity = score
 
     trusted = trust(records, edge)
-    odd = rarity if learned < 0.0 else 0.5 * (rarity + learned)
-    out.oddity += (1.0 - trusted) * max(odd - _ODD_FROM, 0.0)
-    if edge.u == out.parties.account:
-        out.familiarity = trusted
-    out.new_pair |= records.pairs[edge.pair].fast.time == 0.0 and records.pairs[edge.pair].weight == 0.0
-    out.new_node |= edge.clear_u or edge.clear_v or edge.u == 0 or edge.v == 0
-    out.self_loop |= edge.u_id == edge.v_id
+    if trusted < 1.0:
+        score = reading.rarity if math.isnan(learned) else 0.5 * (reading.rarity + learned)
+        row.oddity += (1.0 - trusted) * edge_oddity(records, edge, row.parties, score)
+    if edge.u == row.parties.account:
+        row.familiarity = trusted
+    row.new_pair |= records.pairs[edge.pair].weight == 0.0
+    row.new_node |= edge.clear_u or edge.clear_v or BLANK in (edge.u, edge.v)
+    row.self_loop |= edge.u_id == edge.v_id
     return highest
-
-
-@kernel
-def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, last: int) -> None:
-    edges = sitting.edges[first:last]
-    lead, out = edges[0], sitting.judgements[edges[0].row]
-    family = 0 if lead.relation == PLAIN else 1
-    read_parties(edges, out.parties)
-    out.late, out.ahead, out.failed = lead.late, lead.ahead, lead.failed
-    for part in range(len(PARTS)):
-        out.parts[part] = out.raw[part] = np.nan
-    highest, suspicion, benign = -1.0, 0.0, True
-    for index in range(first, last):
-        edge = sitting.edges[index]
-        _clear(records, edge)
-        score = _read_edge(records, scales, sitting, index, out)
-        if score > highest:
-            highest, out.relation = score, edge.relation
-        suspicion = max(suspicion, _suspicion(records.pairs[edge.pair], edge))
-        benign &= edge.verdict == BENIGN
-
-    if sitting.fused:
-        out.raw[EVIDENCE] = node_evidence(records, out.parties, np.float64(out.oddity), lead.t)
-        out.raw[PATH] = path_evidence(records, out.parties, np.float64(out.oddity), lead.t)
-        if family:
-            counts = lead.failed and not benign
-            out.raw[FAILED] = (
-                failure_evidence(records, out.parties, np.float64(out.familiarity), lead.t) if counts else 0.0
-            )
-        for part in range(_OF_EDGE, len(PARTS)):
-            if not math.isnan(out.raw[part]):
-                out.parts[part] = calibrated(scales.curves[family, part], np.float64(out.raw[part]))
-        out.fused = max(_fuse(out, family), suspicion if suspicion > 0.0 else -np.inf)
-    else:
-        out.fused = out.parts[LEARNED] * _LN_10
-
-    if not math.isnan(out.fused):
-        out.score = np.rint(calibrated(scales.curves[family, FUSED], out.fused) * 1e4) / 1e4
-    out.threshold = scales.alarm[0].level
-    out.alert = out.score >= out.threshold and records.graph[0].judged >= sitting.quiet_rows
-    if out.alert or sitting.localize_all:
-        localize(records, edges, out.parties, out.score, sitting.suspects[lead.row])
-        for end, slot in enumerate((out.parties.account, out.parties.source, out.parties.target)):
-            out.hubs[end] = slot != ABSENT and is_hub(records, slot)
-
-
-@kernel
-def _fuse(out: Record, family: int) -> float:
-    """Also names the row's kind, after the part that weighs most."""
-    total, heaviest, top = 0.0, 0.0, LEARNED
-    for part in range(len(PARTS)):
-        if _WEIGHTS[family, part] > 0.0 and not math.isnan(out.parts[part]):
-            term = _WEIGHTS[family, part] * (math.exp(min(out.parts[part], 100.0) * _LN_10) if out.parts[part] else 1.0)
-            total += term
-            if term > heaviest:
-                heaviest, top = term, part
-    if top in (BURST, FAILED):
-        out.kind = _BURST_KIND
-    elif top != LEARNED and not (out.oddity > 0.0 and out.kind > _STRUCTURE_KIND):
-        out.kind = _STRUCTURE_KIND if out.oddity > 0.0 or out.new_pair else _CONTEXT_KIND
-    return math.log(total)
-
-
-@kernel
-def _normal_weight(records: Records, out: Record, t: float) -> float:
-    """How much a row counts as normal traffic. One node's run of high scores soon counts for nothing."""
-    graph, weight = records.graph[0], 1.0
-    graph.pace *= kept(t - graph.pace_at, _LOUD_SECONDS)
-    graph.pace_at = max(graph.pace_at, t)
-    if out.score >= _HIGH:
-        allowed = _LOUD_FLOOR + _LOUD_SHARE * graph.pace
-        for slot in (out.parties.account, out.parties.source, out.parties.target):
-            if slot != ABSENT:
-                node = records.nodes[slot]
-                node.loud = node.loud * kept(t - node.loud_at, _LOUD_SECONDS) + 1.0
-                node.loud_at = max(node.loud_at, t)
-                weight = min(weight, (allowed / node.loud) ** 2)
-    graph.pace += weight
-    graph.judged += 1
-    graph.high_share += ((out.score >= _HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
-    return weight
 
 
 @kernel
 def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, last: int) -> None:
     lead = sitting.edges[first]
-    out, family = sitting.judgements[lead.row], 0 if lead.relation == PLAIN else 1
-    weight = _normal_weight(records, out, lead.t)
+    row = sitting.judgements[lead.row]
+    weight = count_row(records, row, lead.t)
     may_settle = not sitting.frozen
     for index in range(first, last):
         may_settle &= sitting.edges[index].verdict != MALICIOUS
+    if may_settle and not math.isnan(row.fused):
+        _calibrate(records, scales, sitting, first, last, weight)
+    if may_settle and len(sitting.attributes) and not lead.failed:
+        _learn_attributes(records, sitting.attributes, lead, row)
 
-    if may_settle and not math.isnan(out.fused):
-        for index in range(first, last):
-            for part in range(_OF_EDGE):
-                raw = np.float64(sitting.edge_raws[index].raw[part])
-                if not math.isnan(raw):
-                    observe(scales.curves[sitting.edges[index].relation, part], raw, weight, lead.t)
-        for part in range(_OF_EDGE, len(PARTS)):
-            if not math.isnan(out.raw[part]):
-                observe(scales.curves[family, part], np.float64(out.raw[part]), weight, lead.t)
-        curve = scales.curves[family, FUSED]
-        observe(curve, out.fused, weight, lead.t)
-        note_score(scales.alarm[0], records.nodes[actor_of(out.parties)].peak, curve, out.score, weight, lead.t)
-
-    _learn_attributes(records, sitting, lead, out, may_settle)
     for index in range(first, last):
-        _learn_edge(records, sitting.edges[index], out, may_settle)
+        edge = sitting.edges[index]
+        learn_trust(records, edge, row, np.float64(sitting.readings[index].rarity))
+        learn_burst(records, edge, may_settle)
+        records.pairs[edge.pair].fast.alerted |= row.alert
+        if row.score >= SUSPICIOUS:
+            note_contact(records, edge, row.score)
     if lead.failed:
-        learn_failure(records, out.parties, np.float64(out.familiarity), lead.t, may_settle)
-    elif out.oddity > 0.0:
-        learn_oddity(records, out.parties, np.float64(out.oddity), out.score, lead.t, may_settle)
-    if out.alert:
-        for slot in (out.parties.account, out.parties.source, out.parties.target):
+        learn_failure(records, row, lead.t, may_settle)
+    elif row.oddity > 0.0 and row.new_pair:
+        learn_oddity(records, row, lead.t, may_settle)
+    if row.alert:
+        for slot in (row.parties.account, row.parties.source, row.parties.target):
             if slot != ABSENT:
-                records.nodes[slot].fast.alerted = records.nodes[slot].slow.alerted = True
+                records.nodes[slot].fast.alerted = True
 
 
 @kernel
-def _learn_attributes(records: Records, sitting: Sitting, lead: Record, out: Record, may_settle: bool) -> None:
-    """Those of a row that alerts count once an hour."""
-    first_this_hour = int(lead.t / 3600.0) > int(records.pairs[lead.pair].fast.time / 3600.0) > 0
-    if len(sitting.attributes) and may_settle and not lead.failed and (first_this_hour or not out.alert):
-        learn_attributes(records.graph[0].attributes, sitting.attributes, lead.row)
-        for slot in (out.parties.account, out.parties.source):
-            if slot != ABSENT:
-                learn_attributes(records.nodes[slot].attributes, sitting.attributes, lead.row)
+def _calibrate(records: Records, scales: Scales, sitting: Sitting, first: int, last: int, weight: float) -> None:
+    lead = sitting.edges[first]
+    row, curves = sitting.judgements[lead.row], scales.curves[PLAIN_ROW if lead.relation == PLAIN else LOGON_ROW]
+    for index in range(first, last):
+        for part in range(EDGE_PARTS):
+            raw = np.float64(sitting.readings[index].raw[part])
+            if not math.isnan(raw):
+                observe(scales.curves[sitting.edges[index].relation, part], raw, weight, lead.t)
+    for part in range(EDGE_PARTS, len(PARTS)):
+        if not math.isnan(row.raw[part]):
+            observe(curves[part], np.float64(row.raw[part]), weight, lead.t)
+    observe(curves[FUSED], row.fused, weight, lead.t)
+    note_score(scales.alarm[0], records.nodes[actor_of(row.parties)].peak, curves[FUSED], row.score, weight, lead.t)
 
 
 @kernel
-def _learn_edge(records: Records, edge: Record, out: Record, may_settle: bool) -> None:
-    pair = records.pairs[edge.pair]
-    if pair.weight < 1.0:
-        left = _suspicion(pair, edge) if may_settle else np.float64(pair.suspicion)
-        pair.suspicion = out.fused if out.alert and left == 0.0 and not edge.failed else left
-    if not edge.withheld:
-        learn_pair(records, edge, out.alert)
-    amount = 0.0 if edge.failed else 1.0
-    add(pair.fast, 0, amount, edge.t, FAST_SECONDS, may_settle)
-    add(records.nodes[edge.u].fast, U_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)
-    add(records.nodes[edge.v].fast, V_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)
-    pair.fast.alerted |= out.alert
-    if out.score >= SUSPICIOUS:
-        note_contact(records, edge, out.score)
+def _learn_attributes(records: Records, attributes: Array, lead: Record, row: Record) -> None:
+    """Those of a row that alerts, or whose pair is not yet trusted, count once an hour."""
+    pair = records.pairs[lead.pair]
+    if (pair.weight >= 1.0 and not row.alert) or int(lead.t / 3600.0) > int(pair.fast.time / 3600.0) > 0:
+        learn_attributes(records.graph[0].attributes, attributes, lead.row)
+        for slot in (row.parties.account, row.parties.source):
+            if slot != ABSENT:
+                learn_attributes(records.nodes[slot].attributes, attributes, lead.row)

@@ -4,8 +4,8 @@ import numpy as np
 
 from oddlink.alerting.evidence import PATH_SECONDS
 from oddlink.alerting.gauges import kept
-from oddlink.alerting.rarity import trust
 from oddlink.alerting.records import ABSENT, CONTACTS, PEER, Records, is_there, point_at
+from oddlink.alerting.trust import trust
 from oddlink.compiled import Array, Record, kernel
 from oddlink.graph.edges import PLAIN, ROLES, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_SOURCE, V_ROLE
 
@@ -122,7 +122,15 @@ def localize(records: Records, edges: Array, parties: Record, score: float, susp
                 age = max(t - contact.time, 0.0)
                 why = (of, CONTACT, np.int64(contact.relation), contact.inbound, contact.failed)
                 _name(
-                    records, suspects, contact.peer.slot, share * _weight(contact.score, age), why, age, contact.score
+                    records,
+                    suspects,
+                    contact.peer.slot,
+                    share
+                    * (1.0 if contact.inbound or contact.relation == USER_TO_SOURCE else 0.7)
+                    * _weight(contact.score, age),
+                    why,
+                    age,
+                    contact.score,
                 )
 
     if parties.source != ABSENT:
@@ -159,6 +167,10 @@ def _name_what_is_odd(records: Records, edge: Record, parties: Record, score: fl
         favorite = records.favorites[slot, role]
         if _is_other(favorite.peer, records, parties):
             weight = (0.03 + 0.1 * novelty) * (0.5 if inbound else 1.0)
+            if (
+                relation == USER_TO_SOURCE and not inbound
+            ):  # an account that is away from home most likely came from there
+                weight = max(weight, 0.7 * novelty * _weight(score, 0.0))
             _name(
                 records,
                 suspects,

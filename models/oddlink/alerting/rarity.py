@@ -4,40 +4,40 @@ import math
 
 import numpy as np
 
-from oddlink.alerting.records import Records, point_at
+from oddlink.alerting.records import Records
+from oddlink.alerting.trust import pair_weight
 from oddlink.compiled import Array, Record, kernel
-from oddlink.graph.edges import BENIGN, U_ROLE, V_ROLE
+from oddlink.graph.edges import U_ROLE, V_ROLE
 from oddlink.graph.hashing import NO_HASH
 
 _UNSEEN_PEERS = 0.5
 _BACK_OFF = 2.0
 """Edges' worth of the graph's own attribute shares that a node starts with."""
-_RAREST_ATTRIBUTE = 1e-3
+_RAREST_ATTRIBUTE, _RAREST_MESSAGE = 1e-3, 1e-200
+_ATTRIBUTE_WEIGHT = 0.5
+"""Attributes mostly change together, so the product of their shares overstates how rare they are."""
 _ATTRIBUTES_KEPT = 8_000
 """Counts of attributes are halved at this total, and so forget."""
-_SECONDS_TO_TRUST = 2 * 86_400.0
-"""A pair that keeps alerting gains trust by the clock, and not by repetition."""
-_MOST_TRUST_AT_ONCE = 0.25
 
 
 @kernel
-def trust(records: Records, edge: Record) -> float:
-    """From 0, for a pair never learned, to 1."""
-    return 1.0 if edge.verdict == BENIGN else min(float(records.pairs[edge.pair].weight), 1.0)
+def rarity(records: Records, edge: Record, attributes: Array) -> float:
+    """-log p(source) - log p(destination | source) - log p(attributes | source), up to a constant."""
+    return -math.log(_pair_count(records, edge) * _attributes_share(records, edge, attributes) ** _ATTRIBUTE_WEIGHT)
 
 
 @kernel
-def pair_rarity(records: Records, edge: Record) -> float:
-    """-log of the pair's smoothed count, which is -log p(source) - log p(destination | source) up to a constant.
+def _pair_count(records: Records, edge: Record) -> float:
+    """Smoothed as by Witten and Bell, and backed off as by Kneser and Ney.
 
-    The smoothing is Witten and Bell's, backed off as in Kneser and Ney: a pair never seen gets the count that one
-    expects of two nodes with so many peers.
+    A pair never seen gets the count that one expects of two nodes with so many peers, and one that is not yet trusted
+    little more.
     """
     u_peers = records.nodes[edge.u].peers[U_ROLE[edge.relation]] + _UNSEEN_PEERS
     v_peers = records.nodes[edge.v].peers[V_ROLE[edge.relation]] + _UNSEEN_PEERS
-    expected = u_peers * v_peers / (records.graph[0].peers[edge.relation] + 1.0)
-    weight = records.pairs[edge.pair].weight
-    return -math.log(weight * min(weight, 1.0) ** 2 + expected)
+    expected: float = u_peers * v_peers / (records.graph[0].peers[edge.relation] + 1.0)
+    weight = pair_weight(records.pairs[edge.pair], edge)
+    return weight * min(weight, 1.0) ** 2 + expected
 
 
 @kernel
@@ -46,20 +46,16 @@ def _counter(table: Record, attribute: np.uint64) -> int:
 
 
 @kernel
-def attribute_rarity(records: Records, slot: int, attributes: Array, row: int) -> float:
-    """-log p(attribute | node), summed over a row's categorical attributes."""
-    node, graph = records.nodes[slot].attributes, records.graph[0].attributes
-    share, rarity = 1.0, 0.0
+def _attributes_share(records: Records, edge: Record, attributes: Array) -> float:
+    node, graph, share = records.nodes[edge.u].attributes, records.graph[0].attributes, 1.0
     for column in range(len(attributes)):
-        attribute = attributes[column, row]
+        attribute = attributes[column, edge.row]
         if attribute != NO_HASH:
             overall = graph.counts[_counter(graph, attribute)]
             own = node.counts[_counter(node, attribute)] if overall else 0  # else it shares a counter with another
             smoothed = (own + _BACK_OFF * (overall + 0.5) / (graph.total + 1.0)) / (node.total + _BACK_OFF)
-            share *= min(max(smoothed, _RAREST_ATTRIBUTE), 1.0)
-            if share < 1e-200:
-                share, rarity = 1.0, rarity - math.log(share)
-    return rarity - math.log(share) if share < 1.0 else rarity
+            share = max(share * min(max(smoothed, _RAREST_ATTRIBUTE), 1.0), _RAREST_MESSAGE)
+    return share
 
 
 @kernel
@@ -73,22 +69,3 @@ def learn_attributes(table: Record, attributes: Array, row: int) -> None:
         table.total //= 2
         for counter in range(len(table.counts)):
             table.counts[counter] -= table.counts[counter] // 2
-
-
-@kernel
-def learn_pair(records: Records, edge: Record, alerted: bool) -> None:
-    """Before the pair's gauge is advanced, since that holds its last time."""
-    pair = records.pairs[edge.pair]
-    gain = 1.0
-    if alerted and edge.verdict != BENIGN:
-        waited = max(edge.t - pair.fast.time, 0.0) if pair.fast.time > 0.0 else 0.0
-        gain = min(waited / _SECONDS_TO_TRUST, _MOST_TRUST_AT_ONCE)
-    trusted = min(pair.weight + gain, 1.0) - min(pair.weight, 1.0)
-    pair.weight += gain
-    records.graph[0].peers[edge.relation] += trusted
-    for slot, role, peer in ((edge.u, U_ROLE[edge.relation], edge.v), (edge.v, V_ROLE[edge.relation], edge.u)):
-        records.nodes[slot].peers[role] += trusted
-        favorite = records.favorites[slot, role]
-        if pair.weight > favorite.weight and peer != slot:
-            favorite.weight = pair.weight
-            point_at(favorite.peer, records, peer)

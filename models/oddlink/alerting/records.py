@@ -41,8 +41,9 @@ NODE = np.dtype(
         ("fast", gauges(ROLES + 1)),
         ("slow", gauges(2)),
         ("peers", "f4", (ROLES,)),  # the sum of the trust in its pairs
-        ("loud_at", "f8"),
-        ("loud", "f4"),  # a decayed count of its high scores
+        ("high_at", "f8"),
+        ("high", "f4"),  # a decayed count of its high scores
+        ("extreme", "f4"),  # the same of its highest, over a day
         ("tag", "u4"),
         ("peak", PEAK),
         ("entry", _ENTRY),
@@ -65,6 +66,8 @@ GRAPH = np.dtype(
         ("peers", "f8", (len(RELATIONS),)),
         ("pace_at", "f8"),
         ("pace", "f8"),  # a decayed count of normal traffic
+        ("least_usual", "f8"),  # of any fast gauge
+        ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2
         ("judged", "i8"),
         ("attributes", attribute_counts(1024)),

@@ -1,7 +1,7 @@
 """The score at which an edge alerts: a budget of incidents a day, a robust z-score, or a fixed score.
 
-The budget counts no alerts, which would depend on the threshold itself. It counts each source's highest score in each
-hour: one such peak above the threshold is about one incident. It is a level and not a cap, so no attack uses it up.
+The budget counts no alerts, which would depend on the threshold itself. It counts each source's highest score on each
+day: one such peak above the threshold is about one incident. It is a level and not a cap, so no attack uses it up.
 
     alarm = state.small("alarm", ALARM, 1)[0]        # and one PEAK record for each source
     set_rule(alarm, Threshold(), curve)
@@ -20,6 +20,7 @@ from oddlink.settings import Threshold
 
 LOWEST_BUDGETED = 3.0
 _STEP, _STEPS = 0.05, 160
+_DAY = 86_400
 _DAYS = 14
 """Two of each weekday."""
 _AIM = 0.7
@@ -27,7 +28,7 @@ _AIM = 0.7
 _MOST_IN_A_DAY = 2.0
 """Budgets that one day can count for, so that a day of attack from many sources is just a bad day."""
 _HEADROOM = 2.0
-"""How far peaks can lift the level above the one that the volume of traffic calls for."""
+"""A peak this far above the level that the volume of traffic calls for is an attack's, and does not count."""
 _LONGEST_WAIT = 1024
 _IQR_PER_SIGMA = 1.349
 
@@ -43,12 +44,12 @@ ALARM = np.dtype(
         ("now", "f8"),
         ("seen", "i8"),
         ("volume", "f8", (_DAYS,)),  # normal traffic on each day, by day number modulo _DAYS
-        ("peaks", "i4", (_DAYS * _STEPS,)),  # for each day, the sources' hourly peaks by step of score
+        ("peaks", "i4", (_DAYS * _STEPS,)),  # for each day, the sources' peaks by step of score
     ],
     align=True,
 )
-PEAK = np.dtype([("hour", "i4"), ("step", "i4")], align=True)
-"""A source's highest score in the hour of its last high one. Step 0 is below the lowest that is counted."""
+PEAK = np.dtype([("day", "i4"), ("step", "i4")], align=True)
+"""A source's highest score on the day of its last high one. Step 0 is below the lowest that is counted."""
 
 
 def set_rule(alarm: Record, threshold: Threshold, curve: Record) -> None:
@@ -66,23 +67,22 @@ def note_score(alarm: Record, peak: Record, curve: Record, score: float, weight:
     """Count a source's score, with the weight that it had in `curve`, the calibration that gave it."""
     if alarm.seen == 0:
         alarm.began = alarm.now = t
-    hour_before = int(alarm.now // 3600)
+    day_before = int(alarm.now // _DAY)
     alarm.now = max(alarm.now, t)
-    hour = int(alarm.now // 3600)
-    for day in range(max(hour_before // 24, hour // 24 - _DAYS) + 1, hour // 24 + 1):
-        alarm.volume[day % _DAYS] = 0.0
+    day = int(alarm.now // _DAY)
+    for begun in range(max(day_before, day - _DAYS) + 1, day + 1):
+        alarm.volume[begun % _DAYS] = 0.0
         for step in range(_STEPS):
-            alarm.peaks[day % _DAYS * _STEPS + step] = 0
-    today = hour // 24 % _DAYS
-    alarm.volume[today] += weight
+            alarm.peaks[begun % _DAYS * _STEPS + step] = 0
+    alarm.volume[day % _DAYS] += weight
     if score >= LOWEST_BUDGETED:
         step = min(1 + int((score - LOWEST_BUDGETED) / _STEP), _STEPS - 1)
-        if peak.hour != hour:
-            peak.hour = hour
+        if peak.day != day:
+            peak.day = day
             peak.step = 0
         if step > peak.step:
-            alarm.peaks[today * _STEPS + peak.step] -= peak.step > 0
-            alarm.peaks[today * _STEPS + step] += 1
+            alarm.peaks[day % _DAYS * _STEPS + peak.step] -= peak.step > 0
+            alarm.peaks[day % _DAYS * _STEPS + step] += 1
             peak.step = step
     alarm.seen += 1
     if alarm.seen % (_LONGEST_WAIT if alarm.seen > 16 * _LONGEST_WAIT else 64) == 0:
@@ -103,7 +103,7 @@ def _update_level(alarm: Record, curve: Record) -> None:
 
 @kernel
 def _budgeted_level(alarm: Record) -> float:
-    days = min(max(alarm.now - alarm.began, 600.0), (_DAYS - 1) * 86_400 + alarm.now % 86_400) / 86_400
+    days = min(max(alarm.now - alarm.began, 600.0), (_DAYS - 1) * _DAY + alarm.now % _DAY) / _DAY
     volume = 1.0
     for day in range(_DAYS):
         volume += alarm.volume[day]
@@ -111,22 +111,23 @@ def _budgeted_level(alarm: Record) -> float:
     by_volume = max(LOWEST_BUDGETED, math.log10(volume / days / (_AIM * alarm.value)))
     if days < 1.0:
         return by_volume
-    low, high = 1, _STEPS
+    beyond = min(1 + int((by_volume + _HEADROOM - LOWEST_BUDGETED) / _STEP), _STEPS)
+    low, high = 1, beyond
     while low < high:
         middle = (low + high) // 2
-        if _peaks_from(alarm, middle) <= _AIM * alarm.value * days:
+        if _peaks_between(alarm, middle, beyond) <= _AIM * alarm.value * days:
             high = middle
         else:
             low = middle + 1
-    return min(LOWEST_BUDGETED + (low - 1) * _STEP, by_volume + _HEADROOM)
+    return LOWEST_BUDGETED + (low - 1) * _STEP
 
 
 @kernel
-def _peaks_from(alarm: Record, lowest_step: int) -> float:
+def _peaks_between(alarm: Record, lowest_step: int, beyond: int) -> float:
     peaks = 0.0
     for day in range(_DAYS):
         count = 0
-        for step in range(lowest_step, _STEPS):
+        for step in range(lowest_step, beyond):
             count += alarm.peaks[day * _STEPS + step]
         peaks += min(count, max(1.0, _MOST_IN_A_DAY * alarm.value))
     return peaks

@@ -78,7 +78,7 @@ class Detector(ABC):
     """Whether its memory holds under other weights, so that a retrained model can take over a live graph."""
 
     fused: ClassVar[bool] = False
-    """Whether burst, rarity, evidence and path join its logit in the score. The paper's models are served as they are."""
+    """Whether burst, rarity and evidence join its logit in the score. The paper's models are served as they are."""
 
     @abstractmethod
     def __init__(self, state: State, message_width: int, settings: dict[str, Any], weights: dict[str, Array]) -> None:

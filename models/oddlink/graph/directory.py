@@ -19,8 +19,9 @@ from oddlink.graph.edges import (
 )
 from oddlink.graph.encoding import Messages
 from oddlink.graph.hashing import NO_HASH, Hashed, hash_text, hash_texts, pair_key
-from oddlink.graph.index import find, with_room
+from oddlink.graph.index import expect, find, with_room
 from oddlink.graph.slots import CENSUS, NODE_ENTRY, PAIR_ENTRY, admit, release
+from oddlink.intrinsics import AHEAD
 from oddlink.settings import Limits
 from oddlink.state.state import State
 
@@ -186,6 +187,7 @@ def _place(book: _Book, rows: Rows, order: Array, learn: bool, hide_ties: bool, 
         t, late, ahead = read_clock(book.clock[0], stamp)
         turn = book.graph[0].rows & 0xFFFFFFFF
         first = placed
+        _expect(book, rows, order[min(step + 2 * AHEAD, len(order) - 1)], order[min(step + AHEAD, len(order) - 1)])
         for part in range(len(rows.shape)):
             u_text, v_text = rows.shape[part, 0] * count + row, rows.shape[part, 1] * count + row
             if rows.names.hashes[u_text] == NO_HASH or rows.names.hashes[v_text] == NO_HASH:
@@ -204,6 +206,17 @@ def _place(book: _Book, rows: Rows, order: Array, learn: bool, hide_ties: bool, 
     if placed:
         edges[placed - 1].ends_group = True
     return placed
+
+
+@kernel
+def _expect(book: _Book, rows: Rows, later: int, sooner: int) -> None:
+    ids, count = rows.names.hashes, len(rows.stamps)
+    for part in range(len(rows.shape)):
+        u, v, relation = rows.shape[part, 0] * count, rows.shape[part, 1] * count, rows.shape[part, 2]
+        for one, other in ((u, v), (v, u)):
+            expect(book.node_index, book.nodes, ids[one + later], ids[one + sooner])
+            later_key = pair_key(ids[one + later], ids[other + later], relation)
+            expect(book.pair_index, book.pairs, later_key, pair_key(ids[one + sooner], ids[other + sooner], relation))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The stable 64-bit hashes by which nodes, pairs, ids and categorical values are known. Stored state depends on them."""
+"""The 64-bit hashes by which nodes, pairs, ids and categorical values are known. Stored state depends on them."""
 
 from typing import NamedTuple
 

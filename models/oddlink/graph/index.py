@@ -5,6 +5,7 @@ import numpy as np
 from oddlink.compiled import Array, kernel
 from oddlink.graph.edges import BLANK
 from oddlink.graph.hashing import NO_HASH
+from oddlink.intrinsics import prefetch
 
 
 def with_room(index: Array | None, entries: Array, used: int, wanted: int) -> Array:
@@ -28,6 +29,13 @@ def find(index: Array, entries: Array, key: np.uint64) -> int:
     while index[cell] != BLANK and entries[index[cell]].key != key:
         cell = (cell + 1) & (len(index) - 1)
     return int(np.int64(index[cell]))
+
+
+@kernel
+def expect(index: Array, entries: Array, later: np.uint64, sooner: np.uint64) -> None:
+    """Prefetch for two keys that will be looked up: the later one's cell, and the entry in the sooner one's."""
+    prefetch(index, _home(index, later))
+    prefetch(entries, index[_home(index, sooner)])
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlink.compiled import Array, Record, kernel, wipe
+from oddlink.compiled import Array, Record, kernel
 from oddlink.graph.edges import BLANK, RELATIONS, ROLES, U_ROLE, V_ROLE, Edges, group_end
 from oddlink.graph.neighborhood import (
     CLOSENESS,
@@ -19,6 +19,7 @@ from oddlink.graph.neighborhood import (
     ring_tag,
 )
 from oddlink.graph.rhythm import RECENCY, REGULARITY, RHYTHM, learn_rhythm, read_recency, read_regularity
+from oddlink.intrinsics import AHEAD, prefetch, wipe
 from oddlink.state.state import State
 
 SKIP = -1
@@ -116,6 +117,7 @@ def _replay(records: _Records, edges: Edges, rows: Array, features: Features) ->
         for index in range(start, end):
             edge = edges.records[index]
             _clear(records, edge)
+            _prefetch(records, edges.records[min(index + AHEAD, len(edges.records) - 1)])
             if rows[index] != SKIP:
                 message = edges.messages[edge.row]
                 _read(records, edge, message, features.named[rows[index]], features.context[rows[index]])
@@ -136,6 +138,17 @@ def _clear(records: _Records, edge: Record) -> None:
     if edge.clear_pair:
         wipe(records.pairs, edge.pair)
         wipe(records.pair_means, edge.pair)
+
+
+@kernel
+def _prefetch(records: _Records, edge: Record) -> None:
+    for slot in (edge.u, edge.v):
+        prefetch(records.nodes, slot)
+        prefetch(records.roles, slot)
+        prefetch(records.role_means, slot)
+    prefetch(records.pairs, edge.pair)
+    prefetch(records.pairs, edge.reverse)
+    prefetch(records.pair_means, edge.pair)
 
 
 @kernel

@@ -8,7 +8,8 @@ from oddlink.compiled import Array, kernel
 from oddlink.events.batch import Batch
 from oddlink.graph.edges import BLANK
 from oddlink.graph.hashing import NO_HASH, hash_texts
-from oddlink.graph.index import find, insert, remove, with_room
+from oddlink.graph.index import expect, find, insert, remove, with_room
+from oddlink.intrinsics import AHEAD
 from oddlink.state.state import State
 
 _ENTRY = np.dtype([("key", "u8"), ("score", "f8")])
@@ -68,6 +69,7 @@ def _sift(index: Array, entries: Array, hand: Array, cap: int, keys: Array, sift
     """Until it is settled, a new entry's score is minus one minus its row. Returns the highest slot written."""
     highest = 0
     for row in range(len(keys)):
+        expect(index, entries, keys[min(row + 2 * AHEAD, len(keys) - 1)], keys[min(row + AHEAD, len(keys) - 1)])
         if keys[row] == NO_HASH:
             continue
         slot = find(index, entries, keys[row])

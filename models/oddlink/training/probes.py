@@ -6,7 +6,7 @@ import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History
-from oddlink.graph.edges import BLANK, PLAIN
+from oddlink.graph.edges import PLAIN
 
 _SPANS = 5
 """The history is cut into about this many spans. A probe takes its time, destination and message from its own."""
@@ -32,7 +32,8 @@ def typed_probes(history: History, start: int, count: int, random: np.random.Gen
     cuts = (np.arange(_SPANS + 1) + random.uniform(-0.4, 0.4, _SPANS + 1)) / _SPANS
     cuts = start + (np.concatenate([[0], cuts[1:-1], [1]]) * (len(log) - start)).astype(int)
     made = []
-    for first, last in zip(cuts[:-1], cuts[1:], strict=True):
+    for before, first, last in zip([cuts[0], *cuts], cuts, cuts[1:], strict=False):
+        spans.rule_out(np.concatenate([log["pair"][:before], log["pair"][first:last]]))
         for relation in np.unique(log["relation"][first:last]):
             span = first + np.flatnonzero(log["relation"][first:last] == relation)
             each = -(-count * len(span) // ((len(log) - start) * len(kinds)))
@@ -49,10 +50,16 @@ class _Spans:
         self._log, self._messages = history.edges
         self._clock = np.maximum.accumulate(self._log["t"])
         self._whole_times = bool((self._log["t"] == np.floor(self._log["t"])).all())
+        self._taken = np.zeros(0, bool)
         self._ends: dict[int, tuple[Array, Array]] = {}
         for relation in np.unique(self._log["relation"]).tolist():
             u, v = (np.unique(self._log[end][self._log["relation"] == relation]) for end in "uv")
             self._ends[relation] = (np.union1d(u, v),) * 2 if relation == PLAIN else (u, v)
+
+    def rule_out(self, pairs: Array) -> None:
+        """Set the pairs that a rewired edge must not fall on: those of its own span, and those long known."""
+        self._taken = np.zeros(self._log["pair"].max() + 1, bool)
+        self._taken[pairs] = True
 
     def perturb(self, span: Array, references: Array, kind: str) -> Probes:
         """`span` holds positions in the history, and `references` places in `span`."""
@@ -88,7 +95,7 @@ class _Spans:
         return wrong
 
     def _rewire(self, made: Array, span: Array, references: Array, anywhere: bool) -> Array:
-        """Give each a pair that the history never has. Returns for which of them one was found."""
+        """Give each a pair that is not ruled out. Returns for which of them one was found."""
         left, random = np.arange(len(made)), self._random
         sources, destinations = self._ends[int(made["relation"][0])]
         for _ in range(_REDRAWS):
@@ -100,6 +107,6 @@ class _Spans:
                 tried["v"] = self._log["v"][span[near]]
             self._history.place(tried)
             made[left] = tried
-            left = left[tried["pair"] != BLANK]
-        found: Array = made["pair"] == BLANK
+            left = left[self._taken[tried["pair"]]]
+        found: Array = ~self._taken[made["pair"]]
         return found

@@ -48,11 +48,11 @@ def train(
     cut = _held_out_from(frame)
     encoder = _encoder_like(like, frame) if like else fit_encoder(frame)
     history = _history(frame.slice(max(0, cut - _MOST_FITTED), min(cut, _MOST_FITTED)), encoder, options, progress)
-    fitted = fit(history, options, progress)
+    fitted, fitted_edges = fit(history, options, progress), len(history.edges.records)
     del history
 
     naming = settings_of(like.model).naming if like and not naming else naming
-    scorer = GraphScorer.new(model_of(detector, fitted, encoder, naming), limits, threshold)
+    scorer = GraphScorer.new(model_of(detector, fitted, fitted_edges, encoder, naming), limits, threshold)
     _replay(scorer.passes, frame, cut, options.hide_ties, progress)
     graph, times = scorer.describe(), frame[time_column(frame)].to_numpy()
     training = {

@@ -1,5 +1,6 @@
 """The network's training examples: features of real edges and of probes, read in replays of the history."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ _WARM_UP = 0.1
 _MOST_REAL, _MOST_PROBES = 200_000, 300_000
 _MOST_REPLAYS = 6
 """A short history is replayed several times, each with other probes."""
-_REMEMBERED = 0.03
+_REMEMBERED = 0.06
 """Probes that enter memory, as real anomalies would, for each real edge."""
 _RARE_FIRST = 0.7
 """A pair's nth edge is sampled in proportion to n to minus this, and weighed to make up for it."""
@@ -81,10 +82,12 @@ def _probes(history: History, sampler: str, start: int, count: int, random: np.r
 def _replay(history: History, probes: Probes, chances: Array) -> list[Examples]:
     """One pass over the history with the probes in their places. Real edges with a chance above 0 are read too."""
     log, messages = history.edges
-    memory, parts = Memory(history.blank_state(), messages.shape[1]), []
+    state = history.blank_state()
+    state.table("pairs").use(int(probes.records["pair"].max(initial=0)) + 1)
+    memory, parts = Memory(state, messages.shape[1]), []
     group_ends = np.flatnonzero(log["ends_group"]) + 1
     cuts = np.unique([0, *group_ends[np.searchsorted(group_ends, np.arange(_PIECE, len(log), _PIECE))], len(log)])
-    for first, last in zip(cuts[:-1], cuts[1:], strict=True):
+    for first, last in itertools.pairwise(cuts):
         records, seen, labels = (column[slice(*np.searchsorted(probes.seen, (first, last)))] for column in probes)
         places = seen - first
         classes = np.insert(np.zeros(last - first, np.int64), places, labels + 1)
@@ -110,8 +113,12 @@ def _settled(probes: Probes, log: Array, hide_ties: bool, random: np.random.Gene
     following = log.take(seen)
     records["stamp"] = records["t"] + (following["stamp"] - following["t"])
     records["resumed"] = np.minimum(following["resumed"], records["t"])
-    rememberable = records["pair"] != BLANK
-    records["learn"] = rememberable & (random.random(len(records)) * rememberable.sum() < _REMEMBERED * len(log))
+    records["learn"] = random.random(len(records)) * len(records) < _REMEMBERED * len(log)
+    unknown = np.flatnonzero(records["pair"] == BLANK)
+    keys = (records["u"][unknown].astype(np.int64) << 32 | records["v"][unknown]) << 2 | records["relation"][unknown]
+    remembered = np.append(np.unique(keys[records["learn"][unknown]]), np.iinfo(np.int64).max)
+    places = np.searchsorted(remembered, keys)
+    records["pair"][unknown] = np.where(remembered[places] == keys, log["pair"].max() + 1 + places, BLANK)
     # With ties hidden, a probe joins the group of its own time.
     records["ends_group"] = ~((following["t"] == records["t"]) & hide_ties)
     return Probes(records, seen, probes.labels[order])

@@ -7,18 +7,18 @@ import torch
 from torch import nn
 
 from oddlink.compiled import Array
-from oddlink.detectors.contract import Fitted, History, TrainingOptions
+from oddlink.detectors.contract import KINDS, Fitted, History, TrainingOptions
 from oddlink.detectors.profile.examples import Examples, make_examples
-from oddlink.detectors.profile.network import CLASSES, NAMED, Network
+from oddlink.detectors.profile.network import CLASSES, FIRST, NAMED, SECOND, Network
 from oddlink.errors import InputError, TrainingError
 from oddlink.graph.memory import FEATURES, MESSAGE_FEATURES
 from oddlink.progress import Progress
 
-_FIRST, _SECOND = 64, 32
 _BATCH = 512
-_EPOCHS, _FEWEST_STEPS = 4, 300
+_EPOCHS, _FEWEST_STEPS = 1, 300
 _LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.05
 _MOST_WEIGHT = 50.0
+_PRIOR = np.array([0.0, *(1.5 if kind == "s-c" else 0.0 for kind in KINDS)], np.float32)
 _VALIDATED = 0.1
 """The last part of the examples, on which learning rates are compared if there are several."""
 
@@ -52,12 +52,13 @@ def fit_network(history: History, options: TrainingOptions, progress: Progress) 
         "learning_rate": rate,
         "loss": round(_loss(layers, examples, everything[:: -(-len(inputs) // 50_000)]), 4),
     }
-    return Fitted({}, served(layers, lowest, highest, mean, spread)._asdict(), report)
+    network = served(layers, lowest, highest, mean, spread)
+    return Fitted({}, network._replace(last_bias=network.last_bias + _PRIOR)._asdict(), report)
 
 
 def build(inputs: int) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(inputs, _FIRST), nn.ReLU(), nn.Linear(_FIRST, _SECOND), nn.ReLU(), nn.Linear(_SECOND, CLASSES)
+        nn.Linear(inputs, FIRST), nn.ReLU(), nn.Linear(FIRST, SECOND), nn.ReLU(), nn.Linear(SECOND, CLASSES)
     )
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from oddlink.compiled import Array, kernel
 from oddlink.detectors.contract import HEADS, KINDS, Logits
 from oddlink.graph.memory import FEATURES, Features
+from oddlink.intrinsics import dense
 
 CLASSES = 1 + len(KINDS)
 """Benign, then the kinds."""
-_UNROLL = 4
+FIRST, SECOND = 64, 32
+"""The widths of the hidden layers. The first is eight AVX registers."""
 NAMED = FEATURES.itemsize // 4
 
 _KINDS_OF_HEAD = np.array([[head == "overall" or head[0] in kind for kind in KINDS] for head in HEADS])
@@ -36,14 +38,10 @@ class Network(NamedTuple):
     last_bias: Array
 
 
-def input_width(message_width: int) -> int:
-    return -(-(NAMED + 3 * message_width) // _UNROLL) * _UNROLL
-
-
 def inputs_of(features: Features) -> Array:
-    """(edges, input_width) float32: every feature, squashed."""
+    """(edges, inputs) float32: every feature, squashed."""
     edges, context = features.context.shape
-    inputs = np.zeros((edges, input_width(context // 3)), np.float32)
+    inputs = np.zeros((edges, NAMED + context), np.float32)
     _squash_rows(_as_floats(features), features.context, inputs)
     return inputs
 
@@ -51,7 +49,7 @@ def inputs_of(features: Features) -> Array:
 def run(network: Network, features: Features) -> Logits:
     edges = len(features.named)
     logits = Logits(np.empty((edges, len(HEADS)), np.float32), np.empty(edges, np.uint8))
-    scratch = np.zeros((4, max(len(network.first), len(network.second))), np.float32)
+    scratch = np.zeros((4, max(len(network.first), FIRST)), np.float32)
     _run(network, _as_floats(features), features.context, scratch, logits)
     return logits
 
@@ -83,18 +81,7 @@ def _squash_rows(named: Array, context: Array, out: Array) -> None:
         _squash(named[row], context[row], out[row])
 
 
-@kernel
-def _layer(inputs: Array, weights: Array, bias: Array, out: Array, least: np.float32) -> None:
-    width = len(bias)
-    for j in range(width):
-        out[j] = bias[j]
-    for block in range(len(weights) // _UNROLL):
-        i = block * _UNROLL
-        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
-        for j in range(width):
-            out[j] += (a * weights[i, j] + b * weights[i + 1, j]) + (c * weights[i + 2, j] + d * weights[i + 3, j])
-    for j in range(width):
-        out[j] = max(out[j], least)
+_first_layer, _second_layer, _last_layer = dense(FIRST), dense(SECOND), dense(CLASSES)
 
 
 @kernel
@@ -104,9 +91,13 @@ def _run(network: Network, named: Array, context: Array, scratch: Array, logits:
         _squash(named[row], context[row], inputs)
         for index in range(len(network.lowest)):
             inputs[index] = min(max(inputs[index], network.lowest[index]), network.highest[index])
-        _layer(inputs, network.first, network.first_bias, first, np.float32(0.0))
-        _layer(first, network.second, network.second_bias, second, np.float32(0.0))
-        _layer(second, network.last, network.last_bias, classes, np.float32(-np.inf))
+        _first_layer(inputs, network.first, network.first_bias, first)
+        for index in range(FIRST):
+            first[index] = max(first[index], np.float32(0.0))
+        _second_layer(first, network.second, network.second_bias, second)
+        for index in range(SECOND):
+            second[index] = max(second[index], np.float32(0.0))
+        _last_layer(second, network.last, network.last_bias, classes)
         logits.kinds[row] = _heads(classes, logits.heads[row])
 
 

@@ -1,0 +1,34 @@
+"""Burst: far more edges in ten minutes than is usual at the height of a day, on a pair or at either of its ends."""
+
+from oddlink.alerting.gauges import FAST_SECONDS, add, surprise
+from oddlink.alerting.records import Records
+from oddlink.compiled import Record, kernel
+from oddlink.graph.edges import PLAIN, U_ROLE, USER_TO_SOURCE, V_ROLE
+
+_FAN_OF_LOGONS = 0.5
+"""Logons to or from many hosts at once are how patches and backups look. Where the hosts are new, that is evidence."""
+
+
+@kernel
+def burst(records: Records, edge: Record) -> float:
+    if edge.failed:
+        return 0.0
+    least = records.graph[0].least_usual
+    of_pair = surprise(records.pairs[edge.pair].fast, 0, 1.0, edge.t, FAST_SECONDS, least)
+    of_ends = max(
+        surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least),
+        surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least),
+    )
+    if edge.relation == PLAIN:
+        return max(of_pair, of_ends)
+    if edge.relation == USER_TO_SOURCE:
+        of_pair *= _FAN_OF_LOGONS
+    return max(of_pair, _FAN_OF_LOGONS * of_ends)
+
+
+@kernel
+def learn_burst(records: Records, edge: Record, may_settle: bool) -> None:
+    amount = 0.0 if edge.failed else 1.0
+    add(records.pairs[edge.pair].fast, 0, amount, edge.t, FAST_SECONDS, may_settle)
+    add(records.nodes[edge.u].fast, U_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)
+    add(records.nodes[edge.v].fast, V_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)

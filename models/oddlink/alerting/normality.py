@@ -1,0 +1,60 @@
+"""How much a row counts as normal traffic, so that calibration follows drift and is not dragged up by an attack."""
+
+import math
+
+from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, kept
+from oddlink.alerting.parts import BURST, EVIDENCE, FAILED
+from oddlink.alerting.records import ABSENT, Records
+from oddlink.alerting.threshold import LOWEST_BUDGETED
+from oddlink.compiled import Record, kernel
+
+_PLAINLY_A_RUN = ((BURST, 3.0), (FAILED, 3.0), (EVIDENCE, 8.0))
+"""Raw values past which a row counts for less and less. They are fixed, so hold even if a curve was misled."""
+HIGH = 2.0
+_HOUR = 3_600.0
+_HIGH_AN_HOUR, _HIGH_SHARE = 5.0, 0.02
+"""A node's high scores count in full up to this many an hour, plus this share of the graph's normal traffic."""
+_EXTREME_A_DAY, _EXTREME_SHARE = 8.0, 0.005
+"""The same for those that could alert, in a day, plus this share of the node's own rows."""
+_DRIFT_ROWS = 10_000
+
+
+@kernel
+def count_row(records: Records, row: Record, t: float) -> float:
+    """Count a row that was judged, and return its weight, from 0 to 1."""
+    graph, weight = records.graph[0], 1.0
+    _advance_pace(graph, t)
+    for part, plainly in _PLAINLY_A_RUN:
+        if row.raw[part] > plainly:
+            weight = min(weight, math.exp(plainly - row.raw[part]))
+    for end, slot in enumerate((row.parties.target, row.parties.source, row.parties.account)):
+        if slot == ABSENT:
+            continue
+        node = records.nodes[slot]
+        if row.score >= HIGH:
+            node.high = node.high * kept(t - node.high_at, _HOUR) + 1.0
+            node.high_at = max(node.high_at, t)
+            weight = min(weight, ((_HIGH_AN_HOUR + _HIGH_SHARE * graph.pace) / node.high) ** 2)
+        if end > 0 and node.extreme > 0.0:
+            node.extreme = max(node.extreme * kept(t - node.fast.time, SLOW_SECONDS) - _EXTREME_SHARE, 0.0)
+        if end > 0 and row.score >= LOWEST_BUDGETED:
+            node.extreme += 1.0
+            weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
+    graph.pace += weight
+    graph.judged += 1
+    graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
+    return weight
+
+
+@kernel
+def _advance_pace(graph: Record, t: float) -> None:
+    """In a young graph no node has a usual height yet. Until then a burst must stand out from all recent traffic."""
+    if graph.judged == 0:
+        graph.began = graph.pace_at = t
+    age = max(t, graph.pace_at) - graph.began
+    if age < FAST_SECONDS:
+        graph.least_usual = graph.pace
+    elif int(age / FAST_SECONDS) > int((graph.pace_at - graph.began) / FAST_SECONDS):
+        graph.least_usual = 0.5 * graph.pace * kept(age, SLOW_SECONDS)
+    graph.pace *= kept(t - graph.pace_at, _HOUR)
+    graph.pace_at = max(graph.pace_at, t)

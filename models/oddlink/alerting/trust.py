@@ -1,0 +1,70 @@
+"""How a pair comes to be trusted: at once if it is nothing special, and by the clock if it was suspicious.
+
+So an attack does not clear itself by repetition, while a change that lasts, and that no one calls malicious, settles.
+"""
+
+import math
+
+from oddlink.alerting.records import Records, point_at
+from oddlink.compiled import Record, kernel
+from oddlink.graph.edges import BENIGN, MALICIOUS, U_ROLE, V_ROLE
+
+_SECONDS_TO_TRUST = 4 * 86_400.0
+"""The time that an analyst has for a verdict, over a long weekend."""
+_FIRST_TRUST = 0.01
+_COMMON = 1.0
+"""The rarity up to which a new pair is trusted at once. At one point more, each edge earns it a hundredth."""
+_SUSPICION_PER_DAY = 3.0
+"""How fast a pair lives down an alert, in units of the fused value: a factor of twenty a day."""
+_BENEFIT_OF_DOUBT = 1.0
+"""By how much less a pair's later edges start, so that an alert which barely made the threshold is not repeated."""
+
+
+@kernel
+def pair_weight(pair: Record, edge: Record) -> float:
+    """The edges that a pair is credited with, as of this edge."""
+    weight = float(pair.weight)
+    if 0.0 < weight < 1.0 and not edge.withheld:
+        return min(weight + max(float(edge.t - pair.fast.time), 0.0) / _SECONDS_TO_TRUST, 1.0)
+    return weight
+
+
+@kernel
+def trust(records: Records, edge: Record) -> float:
+    """From 0, for a pair never learned, to 1."""
+    return 1.0 if edge.verdict == BENIGN else min(pair_weight(records.pairs[edge.pair], edge), 1.0)
+
+
+@kernel
+def suspicion(pair: Record, edge: Record) -> float:
+    """What is left of the fused value with which an untrusted pair alerted, or minus infinity."""
+    if pair.suspicion == 0.0 or pair.weight >= 1.0 or edge.verdict == BENIGN:
+        return -math.inf
+    days = max(edge.t - pair.fast.time, 0.0) / 86_400.0 if edge.verdict != MALICIOUS and not edge.withheld else 0.0
+    return float(pair.suspicion - _SUSPICION_PER_DAY * days)
+
+
+@kernel
+def learn_trust(records: Records, edge: Record, row: Record, rarity: float) -> None:
+    """Before the pair's gauge is advanced, since that holds its last time."""
+    pair = records.pairs[edge.pair]
+    left = suspicion(pair, edge)
+    if left > -math.inf:
+        pair.suspicion = left
+    elif row.alert and pair.weight < 1.0 and not edge.failed:
+        pair.suspicion = row.fused - _BENEFIT_OF_DOUBT
+    if edge.withheld:
+        return
+    gain = 1.0
+    if edge.verdict != BENIGN and (row.alert or (pair.weight < 1.0 and rarity > _COMMON)):
+        gain = 0.0 if row.alert else 100.0 ** (_COMMON - rarity)
+    weight = max(pair_weight(pair, edge) + gain, _FIRST_TRUST)
+    earned = min(weight, 1.0) - min(pair.weight, 1.0)
+    pair.weight = weight
+    records.graph[0].peers[edge.relation] += earned
+    for slot, role, peer in ((edge.u, U_ROLE[edge.relation], edge.v), (edge.v, V_ROLE[edge.relation], edge.u)):
+        records.nodes[slot].peers[role] += earned
+        favorite = records.favorites[slot, role]
+        if pair.weight > favorite.weight and peer != slot:
+            favorite.weight = pair.weight
+            point_at(favorite.peer, records, peer)
