@@ -51,6 +51,12 @@ def test_with_ties_hidden_a_negative_sees_exactly_the_edges_before_its_time(name
     assert np.array_equal(seen, [(edges.records["t"] < t).sum() for t in made["t"]])
 
 
+def test_a_typed_negative_may_fall_on_a_pair_that_only_the_held_out_edges_have():
+    edges = edges_of([1, 2] * 50 + [2], [2, 1] * 50 + [2], range(101))
+    made = sampler(history_of(edges), "typed", 0, 100).draw(np.arange(100), np.random.default_rng(0)).records
+    assert ((made["u"] == 2) & (made["v"] == 2)).any()
+
+
 @pytest.mark.parametrize("context", [True, False])
 def test_a_wrong_message_is_caught_only_with_context(context):
     edges = signed_messages(1000)

@@ -1,6 +1,5 @@
 """The paper's negative samplers: made-up edges that a network learns to tell from real ones."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History
 from oddlink.detectors.neural.rings import group_starts
+from oddlink.graph.edges import BLANK
 from oddlink.training.probes import Probes, typed_probes
 
 BENIGN = len(KINDS)
@@ -79,7 +79,14 @@ class TypedSampler(Sampler):
 
     def __init__(self, history: History, name: str, start: int, stop: int) -> None:
         super().__init__(history, name, start, stop)
-        self._history = dataclasses.replace(history, edges=history.edges._replace(records=self._log[:stop]))
+        last_pair = self._log["pair"][:stop].max()
+
+        def place(records: Array) -> None:
+            """Pairs are numbered as they appear, and those that appear after `stop` are not known."""
+            history.place(records)
+            records["pair"][records["pair"] > last_pair] = BLANK
+
+        self._history = History(history.edges._replace(records=self._log[:stop]), history.blank_state, place)
 
     def _negatives(self, positions: Array, random: np.random.Generator) -> Probes:
         made = typed_probes(self._history, self._start, len(positions), random)
