@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scripts.benchmark.bench import Bench
 
-SECTIONS = ["headline", "training", "batches", "singles", "commands", "files", "logs", "incidents", "series"]
+SECTIONS = ["headline", "training", "batches", "singles", "commands", "files", "logs", "incidents", "series", "console"]
 """Each is a module here with `run(bench)`."""
 
 

@@ -76,6 +76,8 @@ def test_a_restored_backup_scores_as_the_graph_would_have(service, name, new_gra
 
 def test_erasing_and_deleting_need_a_yes(service, name, oddlink):
     results(service, name, {"u": "erase/me", "v": "server-1"})
+    with pytest.raises(RefusedError, match="no node called 'erase'"):
+        oddlink("admin", "erase", "erase", "--yes")
     for command, path in ((["erase", "erase/me"], f"{name}/nodes/erase%2Fme"), (["delete"], name)):
         with pytest.raises(InputError, match="--yes"):
             oddlink("admin", *command)

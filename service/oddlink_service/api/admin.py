@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from oddlink.commands import Erase
-from oddlink.errors import BundleError
+from oddlink.errors import BundleError, NotFoundError
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.access import Admin
 from oddlink_service.api.alert_stream import replica_of
@@ -90,6 +90,14 @@ router = for_graphs_and_series(_routes, "admin")
 @router.delete("/v1/graphs/{graph}/nodes/{node:name}", **documented(status=204))
 async def erase_node(graph: GraphName, node: NodeName, _: Admin, request: Request) -> Response:
     """Forget a node: its name, its records, its pairs and its alerts. The reply comes once the store is rid of it."""
-    await (await replica_of(request)).command(Erase(node))
+    replica = await replica_of(request)
+    remembered = await replica.read(lambda scorer: node in scorer.find_nodes(node, 1))
+    # Alerts may name a node that has been evicted, so it is erased either way; but a slip must not pass for success.
+    await replica.command(Erase(node))
+    if not remembered:
+        raise NotFoundError(
+            f"no node called {node[:300]!r} was remembered, and no alert names it now. "
+            "The nodes of logons are `user:NAME` and `host:NAME`"
+        )
     _log.info("erased a node", extra={"graph": graph})
     return Response(status_code=204)

@@ -66,8 +66,7 @@ class Guard:
             self._visits -= 1
             self._held -= visit.held
             if visit.status is not None:
-                route = getattr(scope.get("route"), "path", "other")
-                self._service.metrics.count_request(route, visit.status, time.perf_counter() - started)
+                self._service.metrics.count_request(_route_of(scope), visit.status, time.perf_counter() - started)
 
     def hold(self, visit: _Visit, size: int) -> None:
         """A request that is alone is never refused for its size here: it has limits of its own."""
@@ -90,6 +89,17 @@ def hold_bytes(connection: HTTPConnection, size: int) -> None:
     """Count bytes against the service's buffer until the connection ends, or a negative size gives them back."""
     visit: _Visit = connection.scope[_VISIT]
     visit.guard.hold(visit, size)
+
+
+def _route_of(scope: Scope) -> str:
+    """The path as it is declared. A route that serves both graphs and series does not know its own prefix."""
+    if "route" not in scope:
+        return "other"
+    path: str = scope["route"].path
+    for parameter, prefix in (("graph", "/v1/graphs/{graph}"), ("name", "/v1/series/{name}")):
+        if parameter in scope["path_params"] and scope["path"].startswith("/v1/") and not path.startswith(prefix):
+            return prefix + path
+    return path
 
 
 def _foreign(connection: HTTPConnection) -> ForbiddenError | None:

@@ -31,6 +31,8 @@ def send(
     reading: FileOptions,
 ) -> None:
     """Post the edges or logons of files to a running service."""
+    from oddlink.events.history import counted
+
     counts: Counter[str] = Counter()
     with remote.client(batch_size) as client, progress_bars() as progress:
         rules = _reading_of(client)
@@ -45,7 +47,9 @@ def send(
         seconds = time.perf_counter() - started
     facts = {name: counts[name] for name in ("accepted", "duplicates", "rejected", "alerts")}
     facts["rejected"] += history.bad.height
-    summary(f"Sent {total:,} rows to the graph {remote.name}", facts | {"rows a second": round(total / seconds)})
+    summary(
+        f"Sent {counted(total, 'row')} to the graph {remote.name}", facts | {"rows a second": round(total / seconds)}
+    )
     if not (counts["accepted"] or counts["duplicates"]):
         raise InputError("the service took none of the rows")
 
