@@ -62,7 +62,7 @@ def fit_network(lesson: Lesson) -> Weights:
     filled, present = torch.from_numpy(lesson.filled), torch.from_numpy(~np.isnan(lesson.standard))
     rows = window + torch.from_numpy(np.flatnonzero(lesson.taught[window:] & present[window:].any(dim=1).numpy()))
     moving = lesson.filled.any(axis=0)
-    with torch.random.fork_rng(), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng(), torch.enable_grad():
         torch.manual_seed(options.seed)
         network = Network(_first_embeddings(lesson), window)
         optimizer = torch.optim.Adam(network.parameters(), _RATE)

@@ -66,7 +66,7 @@ class Judge:
         """Start from the errors of a history, which should come from models that had not seen it."""
         fit_errors(self._errors, rows, constant)
         replay(self._errors, rows, self._top)
-        judged = ~np.isnan(rows.observed).all(axis=1)
+        judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
         raw, judge = rows.scores[judged], self._judge[0]
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)

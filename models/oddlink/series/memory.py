@@ -56,19 +56,22 @@ class Memory:
 
     def aligned(self, names: list[str], values: Array, learn: bool) -> tuple[Array, Array]:
         """Rows with their values in the memory's columns, and which rows hold a series that the model lacks."""
+        aligned = np.full((len(values), self._width), np.nan)
+        if names == self._settings.names:
+            aligned[:, : self._modelled] = values
+            return aligned, np.zeros(len(values), bool)
         columns = np.array([self._columns.get(name, -1) for name in names], np.int64)
         strange = np.flatnonzero((columns < 0) | (columns >= self._modelled))
         given = ~np.isnan(values[:, strange])
         if learn and len(self._columns) < self._width and given.any():
             # By first row and then by name, so that it does not matter how rows were cut into batches.
-            firsts = zip(given.argmax(axis=0), strange, given.any(axis=0), strict=True)
+            firsts = zip(given.argmax(axis=0), strange, given.sum(axis=0), strict=True)
             for _, name, at in sorted((row, names[at], at) for row, at, seen in firsts if seen and columns[at] < 0):
                 if len(self._columns) < self._width:
                     columns[at] = self._columns[name] = len(self._columns)
                     self._spares.put(name, int(columns[at]), self._state.position)
-        aligned = np.full((len(values), self._width), np.nan)
         aligned[:, columns[columns >= 0]] = values[:, columns >= 0]
-        return aligned, given.any(axis=1)
+        return aligned, given.sum(axis=1) > 0
 
     def place(self, values: Array, t: Array, learn: bool, read: bool = True) -> Placed:
         """Store aligned rows, and read their windows. A row without a time follows the one before it."""

@@ -63,7 +63,7 @@ def score_file(
     for start, scores in passes(scorer, file.history[order], progress, record):
         rows = order[start : start + len(scores)]
         score[rows], alert[rows], deviations[rows] = scores.score, scores.alert, scores.deviations
-        for row in np.flatnonzero(np.logical_or.reduce([scores.duplicate, *scores.raised.values()])):
+        for row in np.flatnonzero(np.logical_or.reduce([scores.duplicate, *scores.raised.values()])).tolist():
             texts["flags"][rows[row]] = " ".join(scores.flags_of(row) or ["duplicate"])
         for place, result in scores.explained.items():
             assert isinstance(result, SeriesResult)

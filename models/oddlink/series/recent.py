@@ -63,7 +63,7 @@ class Recent:
 
     def places(self, rows: int, since: float | None = None, until: float | None = None) -> Array:
         """Of the latest rows within a span, in the order of their times."""
-        places = np.arange(max(0, self._count[0] - self.room), self._count[0]) % self.room
+        places: Array = np.arange(max(0, self._count[0] - self.room), self._count[0]) % self.room
         places = places[np.argsort(self._table["t"][places], kind="stable")]
         t = self._table["t"][places]
         places = places[(t >= (-np.inf if since is None else since)) & (t <= (np.inf if until is None else until))]

@@ -164,7 +164,7 @@ class SeriesScorer:
                 raise_alert(done - 1)
         scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations)
         if explain == "all":
-            for row in np.flatnonzero(~scores.alert[chosen]):
+            for row in np.flatnonzero(~scores.alert[chosen]).tolist():
                 scores.explained[int(chosen[row])] = explained(row, rows.deviations[row], False)
         if learn:
             self._tally["rows"] += len(chosen)

@@ -53,7 +53,7 @@ def train(
     values, ticks = on_grid(history.values, ticks, options.window)
     wild = glitches(values)
     values[wild] = np.nan
-    _note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.any(axis=0))
+    _note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.sum(axis=0))
     scaling = Scaling.fit(values)
     standard = scaling.standard(values)
     period = find_period(standard, ticks, grid) if options.period is None else options.period

@@ -66,7 +66,7 @@ class PointReader:
 
     def batch(self, points: Sequence[Any], now: float) -> tuple[SeriesBatch, dict[int, Fault]]:
         """`now` is the time of arrival. The faults are by the rows' places among all."""
-        times, rows, faults = [], [], {}
+        times, rows, faults = list[float](), list[Any](), dict[int, Fault]()
         others: dict[str, dict[int, float]] = {}
         _check_cells(len(points), len(self._names))
         for place, point in enumerate(points):

@@ -227,8 +227,8 @@ def _options(given: dict[str, Any], **more: Any) -> "SeriesOptions":
     from oddlink.series.files import read_topology
     from oddlink.series.settings import SeriesOptions
 
-    topology = read_topology(given["topology"]) if "topology" in given else None
-    return SeriesOptions(**given | more | {"topology": topology})
+    more["topology"] = read_topology(given["topology"]) if "topology" in given else None
+    return SeriesOptions(**given | more)
 
 
 def _read(path: Path, reading: dict[str, Any], known: Collection[str] = ()) -> "SeriesFile":
