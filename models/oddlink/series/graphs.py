@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.errors import InputError
 
 NO_NEIGHBOR = -1
 _WARPED_ROWS = 1000
-_MOST_WARPED_SERIES = 1000
-"""Every pair is compared, which takes about five minutes at this size."""
 _MOST_GIVEN = 64
 
 
@@ -65,8 +62,6 @@ def by_warping(filled: Array, count: int, longest_lag: int) -> Graph:
     """Series of the same or the opposite shape, up to a lag, over the latest rows."""
     from dtaidistance import dtw
 
-    if filled.shape[1] > _MOST_WARPED_SERIES:
-        raise InputError(f"the dtw graph takes at most {_MOST_WARPED_SERIES:,} series: choose correlation")
     shapes = filled[-_WARPED_ROWS:].T.astype(np.float64, order="C")
     spread = shapes.std(axis=1, keepdims=True)
     shapes = (shapes - shapes.mean(axis=1, keepdims=True)) / np.maximum(spread, 1e-9)

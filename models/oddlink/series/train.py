@@ -29,6 +29,8 @@ from oddlink.training.bundle import Bundle, Model
 
 _MOST_VALUES = 50_000_000
 """Training holds about 80 bytes for each. Of a longer history it takes the latest rows."""
+_MOST_FOR_ALL_PAIRS = 1000
+"""Series, for the detectors and graphs that work on every pair at every step."""
 _KEPT_VALUES = 4_000_000
 _FORTNIGHT = 20_160
 """In rows of a minute."""
@@ -102,6 +104,9 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     """In order of time, without what cannot be used, and with each row's tick."""
     if len(history.names) > MAX_SERIES:
         raise TrainingError(f"there are {len(history.names):,} series, and one set holds at most {MAX_SERIES:,}")
+    costly = {options.detector, options.graph_kind} & {"gdn", "pca", "dtw", "learned"}
+    if costly and len(history.names) > _MOST_FOR_ALL_PAIRS:
+        raise TrainingError(f"{min(costly)} takes at most {_MOST_FOR_ALL_PAIRS:,} series, not {len(history.names):,}")
     if history.t is not None:
         history = history[np.argsort(history.t, kind="stable")]
     if len(history) > (most := _MOST_VALUES // max(1, len(history.names))):
