@@ -1,11 +1,11 @@
 import gzip
 import json
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from scripts.flood import flood
 from tests.servers import HOST, wait_until
@@ -71,11 +71,19 @@ def test_a_message_that_is_too_large_closes_its_socket(guarded):
             stream.recv(10)
 
 
+def _socket_if_room(service):
+    with suppress(InvalidStatus):
+        return service.socket("/v1/graphs/default/stream").__enter__()
+    return None
+
+
 def test_too_many_connections_are_429_while_health_answers_and_then_it_recovers(guarded):
     with ExitStack() as stack:
         for _ in range(8):
-            stack.enter_context(half_sent(guarded, 100, 1))
-        assert answers(guarded, 429).headers["retry-after"] == "1"
+            stack.enter_context(wait_until(lambda: _socket_if_room(guarded), "room for a WebSocket"))
+        assert _socket_if_room(guarded) is None
+        refusal = guarded.http.post(EDGES, json=EDGE)
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
         assert guarded.ready()
     answers(guarded, 200)
 

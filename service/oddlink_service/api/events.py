@@ -21,13 +21,14 @@ from oddlink_service.api.bodies import _gunzip, read_body
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import Feed, feeds_of
 from oddlink_service.api.guard import hold_bytes
+from oddlink_service.api.quick_route import QuickRoute
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import GraphName, Service, TheService, service_of
 from oddlink_service.messages import Answer, EventsReply
 from oddlink_service.names import check_graph_name
 from oddlink_service.replica.replica import Replica
 
-router = APIRouter(tags=["events"])
+router = APIRouter(tags=["events"], route_class=QuickRoute)
 
 FormatName = Annotated[str | None, Query(description=f"One of {', '.join(FORMATS)}. Left out, each record tells.")]
 

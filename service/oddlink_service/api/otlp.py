@@ -19,7 +19,10 @@ _EXAMPLE = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"body": {"stringVal
 
 @router.post("/v1/graphs/{graph}/v1/logs", include_in_schema=False)
 @router.post(
-    "/v1/logs", **documented(dict[str, object], body=dict[str, object], example=_EXAMPLE, other_bodies=(PROTOBUF,))
+    "/v1/logs",
+    **documented(
+        dict[str, object], body=dict[str, object], example=_EXAMPLE, other_bodies=(PROTOBUF,), other_reply=PROTOBUF
+    ),
 )
 async def post_otlp_logs(request: Request, grant: Ingest, format: FormatName = None) -> Response:
     """OpenTelemetry logs, to the token's graph or else `default`. Also at `/v1/graphs/{graph}/v1/logs`."""

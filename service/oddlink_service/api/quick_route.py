@@ -11,12 +11,14 @@ from fastapi.routing import APIRoute
 class QuickRoute(APIRoute):
     """Declared and documented like any other, and a parameter that is not sent costs nothing.
 
-    The endpoint is async, takes `request` and returns a `Response`. Its path parameters are strings, its other
-    parameters are single values with defaults, and its dependencies take only the request.
+    This holds for an endpoint that takes `request`. It must be async and return a `Response`; its path parameters are
+    strings, its other parameters are single values with defaults, and its dependencies take only the request.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         endpoint, declared = self.endpoint, self.dependant
+        if declared.request_param_name != "request":
+            return super().get_route_handler()
         dependencies: list[tuple[Any, Any]] = [(each.name, each.call) for each in declared.dependencies]
         in_query, in_headers = (
             [(field.alias, field) for field in fields] for fields in (declared.query_params, declared.header_params)
