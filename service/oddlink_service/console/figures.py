@@ -11,7 +11,7 @@ from oddlink.compiled import Array
 
 _SLICES = 600
 _RECALLS = np.linspace(0, 1, 201)
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 2, 100
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 1, 100
 _ABOVE_THRESHOLD = 4
 """How far past the threshold in use the trade is drawn, if any score is that high."""
 _SHORTEST_SECONDS = 600.0
@@ -101,6 +101,6 @@ def curves_of(lines: Mapping[str, list[Line]]) -> list[Curve]:
 def _span(rows: pl.DataFrame) -> tuple[float, float]:
     """From the first row to the last, bar the few of a wrong clock that lie far outside the others."""
     t = rows["t"].to_numpy()
-    low, high = np.quantile(t, 0.001, method="higher"), np.quantile(t, 0.999, method="lower")
+    low, high = np.quantile(t, 0.001, method="lower"), np.quantile(t, 0.999, method="higher")
     near = t[(t >= 2 * low - high) & (t <= 2 * high - low)] if high > low else t
     return float(near.min()), float(near.max())

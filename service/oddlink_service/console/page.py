@@ -9,7 +9,7 @@ from pathlib import Path
 
 STATIC = Path(__file__).with_name("static")
 
-_STYLES = ("vendor/uplot.css", "page.css", "figures.css")
+_STYLES = ("vendor/uplot.css", "page.css", "controls.css", "figures.css", "graphs.css")
 _NOTHING_ELSE = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
 _PAGE = """<!doctype html>
 <html lang="en">

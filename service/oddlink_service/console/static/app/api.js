@@ -28,7 +28,10 @@ export async function call(path, { method = "GET", body, bearer = token.get() } 
   try {
     response = await fetch(path, {
       method,
-      headers: { ...(bearer && { Authorization: `Bearer ${bearer}` }), ...(body && { "Content-Type": "application/json" }) },
+      headers: {
+        ...(bearer && { Authorization: `Bearer ${bearer}` }),
+        ...(body && { "Content-Type": "application/json" }),
+      },
       body: body && JSON.stringify(body),
       cache: "no-store",
       signal: AbortSignal.timeout(PATIENCE_MS),
@@ -47,8 +50,8 @@ export function withQuery(path, query) {
 }
 
 /**
- * `{data, error}` of a path, fetched anew whenever it or `version` changes. One request runs at a time, so a slow service
- * is not buried. The last data stays until there is newer, and through an outage.
+ * `{data, error}` of a path, fetched anew whenever it or `version` changes. One request runs at a time, so a slow
+ * service is not buried. The last data stays until there is newer, and through an outage.
  */
 export function useGet(path, version) {
   const [state, setState] = useState({});

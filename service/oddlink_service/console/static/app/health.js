@@ -13,18 +13,64 @@ function checks(about, status, feed) {
   const rejects = Object.entries(status.rejects).filter(([, rows]) => rows);
   const full = about.limits && Math.max(about.nodes / about.limits.nodes, about.pairs / about.limits.pairs);
   return [
-    ["Model", about.model, about.warming && "It has no bundle, so it scores on burst and rarity alone. Train one, and roll it out with oddlink admin."],
+    [
+      "Model",
+      about.model,
+      about.warming &&
+        "It has no bundle, so scores lack the trained parts. Train one, and roll it out with oddlink admin.",
+    ],
     ["Learning", about.frozen ? "frozen" : "on", about.frozen && "Nothing new becomes normal until it is unfrozen."],
-    ["High scores", `${about.drift.toFixed(1)} times the expected share`, about.drift >= DRIFTING && "An attack is under way, or the traffic has changed. If it has changed for good, train again."],
-    about.drifted && ["Drifted series", count(about.drifted.length), about.drifted.length > 0 && `Refit to learn the new relations of ${about.drifted.slice(0, 5).join(", ")}.`],
-    about.new_series?.length > 0 && ["New series", count(about.new_series.length), "They are not scored until a refit takes them in."],
-    about.limits && ["Memory", `${plural(about.nodes, "node")}, ${plural(about.pairs, "pair")}`, full >= NEARLY_FULL && `${percent(full)} of its limit: old ones make room for new. Train with higher limits.`],
-    ["Store", status.store_persistent ? "on disk" : "in memory only", !status.store_persistent && "A restart of Redis loses everything. Set appendonly yes."],
-    status.store_fullness >= NEARLY_FULL && ["Redis", `${percent(status.store_fullness)} full`, "Rows are refused once it is full. Raise its maxmemory."],
-    ["Checkpoint", status.checkpoint_age < 1 ? "up to date" : `${duration(status.checkpoint_age)} behind`, status.checkpoint_age >= STALE_CHECKPOINT_SECONDS && "A restart will be slow. Look in the service's log."],
-    ["Rejected rows", rejects.map(([cause, rows]) => `${count(rows)} (${cause})`).join(", ") || "none", rejects.length > 0 && "The reply to the sender names the cause of each."],
-    status.skipped > 0 && ["Skipped batches", count(status.skipped), "They made scoring fail. The service's log has the traceback."],
-    feed?.records_since_logon >= BARREN_RECORDS && ["Logs", `${count(feed.records_since_logon)} records without a logon`, "See their causes below."],
+    [
+      "High scores",
+      `${about.drift.toFixed(1)} times the expected share`,
+      about.drift >= DRIFTING &&
+        "An attack is under way, or the traffic has changed. If it has changed for good, train again.",
+    ],
+    about.drifted && [
+      "Drifted series",
+      count(about.drifted.length),
+      about.drifted.length > 0 && `Refit to learn the new relations of ${about.drifted.slice(0, 5).join(", ")}.`,
+    ],
+    about.new_series?.length > 0 && [
+      "New series",
+      count(about.new_series.length),
+      "They are not scored until a refit takes them in.",
+    ],
+    about.limits && [
+      "Memory",
+      `${plural(about.nodes, "node")}, ${plural(about.pairs, "pair")}`,
+      full >= NEARLY_FULL && `${percent(full)} of its limit: old ones make room for new. Train with higher limits.`,
+    ],
+    [
+      "Store",
+      status.store_persistent ? "on disk" : "in memory only",
+      !status.store_persistent && "A restart of Redis loses everything. Set appendonly yes.",
+    ],
+    status.store_fullness >= NEARLY_FULL && [
+      "Redis",
+      `${percent(status.store_fullness)} full`,
+      "Rows are refused once it is full. Raise its maxmemory.",
+    ],
+    [
+      "Checkpoint",
+      status.checkpoint_age < 1 ? "up to date" : `${duration(status.checkpoint_age)} behind`,
+      status.checkpoint_age >= STALE_CHECKPOINT_SECONDS && "A restart will be slow. Look in the service's log.",
+    ],
+    [
+      "Rejected rows",
+      rejects.map(([cause, rows]) => `${count(rows)} (${cause})`).join(", ") || "none",
+      rejects.length > 0 && "The reply to the sender names the cause of each.",
+    ],
+    status.skipped > 0 && [
+      "Skipped batches",
+      count(status.skipped),
+      "They made scoring fail. The service's log has the traceback.",
+    ],
+    feed?.records_since_logon >= BARREN_RECORDS && [
+      "Logs",
+      `${count(feed.records_since_logon)} records without a logon`,
+      "See their causes below.",
+    ],
   ].filter(Boolean);
 }
 
@@ -45,9 +91,18 @@ export function Feed({ feed }) {
   const columns = [
     ["Records", (each) => count(each.count), "figure"],
     ["Fate", (each) => html`<${Tag} tone=${each.fate === "rejected" ? "bad" : ""}>${each.fate}<//>`, "tight"],
-    ["Why, with a sample", (each) => html`<details><summary><${Sentence} text=${each.cause} /></summary><pre>${visible(each.sample)}</pre></details>`],
+    [
+      "Why, with a sample",
+      (each) =>
+        html`<details>
+          <summary><${Sentence} text=${each.cause} /></summary>
+          <pre>${visible(each.sample)}</pre>
+        </details>`,
+    ],
   ];
-  return html`<${Panel} title="Logs" note="${formats.join(", ") || "No logon"}, by this replica since it started.${causes.length ? "" : " No record was ignored or rejected."}">
-    ${causes.length > 0 && html`<${Table} columns=${columns} rows=${causes} keyOf=${(each) => each.fate + each.cause} first=${6} />`}
+  const note = `${formats.join(", ") || "No logon"}, by this replica since it started.`;
+  if (!causes.length) return html`<${Panel} title="Logs" note="${note} No record was ignored or rejected." />`;
+  return html`<${Panel} title="Logs" note=${note}>
+    <${Table} columns=${columns} rows=${causes} keyOf=${(each) => each.fate + each.cause} first=${6} />
   <//>`;
 }

@@ -16,12 +16,17 @@ export function IncidentPage({ item: id, query }) {
   const { link } = useContext(Scope);
   const { data: incident, error } = useLive(`incidents/${id}`);
   if (!incident) {
-    return html`<${Pending} error=${error}>Old incidents make room for new ones. <a href=${link(["incidents"])}>Open the queue</a>.<//>`;
+    return html`<${Pending} error=${error}>
+      Old incidents make room for new ones. <a href=${link(["incidents"])}>Open the queue</a>.
+    <//>`;
   }
   const heir = incident.merged_into;
   if (heir !== null) {
     return html`<${Headline} incident=${incident} tags=${html`<${Standing} incident=${incident} />`} />
-      <div class="notice">A later alert showed this to be part of <a href=${link(["incidents", heir])}>incident ${heir}</a>, which holds its alerts now.</div>`;
+      <div class="notice">
+        A later alert showed this to be part of <a href=${link(["incidents", heir])}>incident ${heir}</a>, which holds
+        its alerts now.
+      </div>`;
   }
   const choices = muteChoices(incident);
   const tags = html`<${Standing} incident=${incident} /><${MutedTags} choices=${choices} />`;
@@ -32,7 +37,9 @@ export function IncidentPage({ item: id, query }) {
 function muteChoices({ origin, path, steps, kind }) {
   const some = steps.slice(0, MUTABLE_STEPS);
   const nodes = new Set([origin, ...path, ...some.map((step) => step.account).filter(Boolean)]);
-  const pairs = new Map(some.map(({ source, target }) => [JSON.stringify([source, target]), { node: source, peer: target }]));
+  const pairs = new Map(
+    some.map(({ source, target }) => [JSON.stringify([source, target]), { node: source, peer: target }]),
+  );
   const paired = kind === "series" ? [] : [...pairs.values()].filter(({ node, peer }) => node !== peer);
   return [...[...nodes].map((node) => ({ node, peer: null })), ...paired];
 }
@@ -46,7 +53,9 @@ function Actions({ incident, choices }) {
   >${label}</button>`;
   const effect = incident.kind === "series" ? "" : " Benign pairs become normal; malicious ones never do.";
   return html`<div class="actions">
-    <div class="buttons">${verdict("malicious", "Malicious")}${verdict("benign", "Benign")}<${MuteButton} choices=${choices} /></div>
+    <div class="buttons">
+      ${verdict("malicious", "Malicious")}${verdict("benign", "Benign")}<${MuteButton} choices=${choices} />
+    </div>
     ${error ? html`<p class="problem" role="alert">${error}</p>` : html`<p>A verdict closes it.${effect}</p>`}
   </div>`;
 }
@@ -57,9 +66,10 @@ function Evidence({ incident, alert }) {
   const highest = useLive(alert_count > MOST_ALERTS && "alerts", { incident: id, min_score: score, limit: 1 });
   const series = useSeries(incident);
   if (!first.data) return html`<${Pending} error=${first.error} />`;
-  const alerts = new Map([...first.data.alerts, ...(highest.data?.alerts ?? [])].map((each) => [each.id, each]));
+  const byId = new Map([...first.data.alerts, ...(highest.data?.alerts ?? [])].map((each) => [each.id, each]));
+  const alerts = [...byId.values()];
   const choose = (chosen) => setQuery({ alert: chosen });
-  return html`<${Story} incident=${incident} alerts=${[...alerts.values()]} alert=${alert} choose=${choose} ...${series} />`;
+  return html`<${Story} incident=${incident} alerts=${alerts} alert=${alert} choose=${choose} ...${series} />`;
 }
 
 /** The graph of a set of series, and the rows round an incident if the service still holds them. */
@@ -69,7 +79,11 @@ function useSeries({ kind, path, first, last }) {
   const { data: rows } = useLive(known.length > 0 && "recent", { series: known, limit: 100_000 });
   const start = rows?.t.findIndex((t) => t >= first);
   if (!rows || start < 0 || rows.t[start] > last) return { graph };
-  const cut = (values) => values.slice(Math.max(0, start - ROWS_BEFORE), rows.t.findLastIndex((t) => t <= last) + ROWS_AFTER);
-  const traces = Object.entries(rows.series).map(([name, each]) => [name, { observed: cut(each.observed), expected: cut(each.expected) }]);
+  const cut = (values) =>
+    values.slice(Math.max(0, start - ROWS_BEFORE), rows.t.findLastIndex((t) => t <= last) + ROWS_AFTER);
+  const traces = Object.entries(rows.series).map(([name, each]) => [
+    name,
+    { observed: cut(each.observed), expected: cut(each.expected) },
+  ]);
   return { graph, rows: { t: cut(rows.t), series: Object.fromEntries(traces) } };
 }

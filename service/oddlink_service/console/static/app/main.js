@@ -17,7 +17,9 @@ function Console() {
     token.set(null);
     setGate({ problem });
   };
-  return gate ? html`<${SignIn} problem=${gate.problem} done=${() => setGate(null)} />` : html`<${Graphs} signOut=${signOut} />`;
+  return gate
+    ? html`<${SignIn} problem=${gate.problem} done=${() => setGate(null)} />`
+    : html`<${Graphs} signOut=${signOut} />`;
 }
 
 function Graphs({ signOut }) {
@@ -35,7 +37,8 @@ function Graphs({ signOut }) {
   }
   let notice = html`<p role="status">Loading…</p>`;
   if (!names && error) {
-    notice = html`<h1>${error.message}</h1><p>Check that <code>oddlink serve</code> is running. This page keeps trying.</p>`;
+    notice = html`<h1>${error.message}</h1>
+      <p>Check that <code>oddlink serve</code> is running. This page keeps trying.</p>`;
   } else if (names && !home) {
     notice = html`<${FirstSteps} />`;
   } else if (names && kind) {
@@ -53,7 +56,7 @@ function FirstSteps() {
     <pre>oddlink send FILE --url ${url}${bearer}</pre>
     <p>For scores that know your history, train on it and start the service with the bundle:</p>
     <pre>${"oddlink train HISTORY --out bundle\noddlink serve --model bundle"}</pre>
-    <p>To see a simulated intrusion first, run <code>oddlink demo</code>. The routes are in <a href="docs">the API's pages</a>.</p>`;
+    <p>To see a simulated intrusion first, run <code>oddlink demo</code>. See also <a href="docs">the API</a>.</p>`;
 }
 
 function SignIn({ problem, done }) {
@@ -77,7 +80,8 @@ function SignIn({ problem, done }) {
     <main>
       <form class="notice form" onSubmit=${submit}>
         <h1>This service needs a token</h1>
-        <p>A read token shows everything. Verdicts and mutes need an admin token. Whoever runs <code>oddlink serve</code> has them.</p>
+        <p>A read token shows everything. Verdicts and mutes need an admin token. Whoever
+          runs <code>oddlink serve</code> has them.</p>
         <label>Token<input name="secret" type="password" autocomplete="current-password" required /></label>
         <label class="check"><input name="lasting" type="checkbox" />Keep it in this browser, for other tabs too</label>
         ${error && html`<p class="problem" role="alert">${error}</p>`}

@@ -20,21 +20,24 @@ export function SearchPage({ query: { text = "" } }) {
   if (!data) return html`<${Pending} error=${error} />`;
   const found = data.nodes ?? data.series.filter((name) => name.toLowerCase().includes(text.toLowerCase()));
   const columns = [
-    ["Name", (node) => html`<a class="row" href=${nodeLink(node)}><bdi>${visible(bare(node))}</bdi></a>`],
+    ["Name", (node) => html`<a class="row name" href=${nodeLink(node)}><bdi>${visible(bare(node))}</bdi></a>`],
     ["Kind", (node) => (ofSeries ? "series" : (kindOf(node) ?? "node")), "tight dim"],
   ];
   const title = found.length > MOST_FOUND ? `The first ${MOST_FOUND} names` : plural(found.length, "name");
   return html`<h1>Names that hold “<bdi>${visible(text)}</bdi>”</h1>
     <${Panel} title=${title} note=${found.length > MOST_FOUND && "Type more of the name to narrow them."}>
-      ${found.length
-        ? html`<${Table} columns=${columns} rows=${found.slice(0, MOST_FOUND)} />`
-        : html`<${Empty}>Nothing of that name is remembered. Try a shorter part of it, without a domain.<//>`}
+      ${
+        found.length
+          ? html`<${Table} columns=${columns} rows=${found.slice(0, MOST_FOUND)} />`
+          : html`<${Empty}>Nothing of that name is remembered. Try a shorter part of it, without a domain.<//>`
+      }
     <//>`;
 }
 
 function Heading({ name, kind, facts }) {
   const choices = [{ node: name, peer: null }];
-  return html`<${NodeHeadline} name=${name} kind=${kind} facts=${facts} tags=${html`<${MutedTags} choices=${choices} />`}>
+  const tags = html`<${MutedTags} choices=${choices} />`;
+  return html`<${NodeHeadline} name=${name} kind=${kind} facts=${facts} tags=${tags}>
     <div class="actions"><div class="buttons"><${MuteButton} choices=${choices} /></div></div>
   <//>`;
 }
@@ -78,13 +81,22 @@ export function SeriesPage({ item: name }) {
   ];
   return html`<${Heading} name=${name} kind="series" facts=${facts} />
     <div class="grid">
-      ${rows
-        ? html`<${Panel} title="Observed against expected" note="The latest rows." span=${7}><${Traces} rows=${rows} /><//>`
-        : html`<${Missing} name=${name} error=${error} span=${7} />`}
+      ${
+        rows
+          ? html`<${Panel} title="Observed against expected" note="The latest rows." span=${7}>
+              <${Traces} rows=${rows} />
+            <//>`
+          : html`<${Missing} name=${name} error=${error} span=${7} />`
+      }
       <${Panel} title="Relations" note="Lit: deviating in the last row." span=${5}>
         ${graph && html`<${Relations} graph=${graph} lit=${straying(graph)} focus=${[name]} />`}
       <//>
       <${IncidentsOf} node=${name} />
-      ${edges.length > 0 && html`<${Panel} title="It is predicted from"><${Table} columns=${columns} rows=${edges} /><//>`}
+      ${
+        edges.length > 0 &&
+        html`<${Panel} title="It is predicted from">
+        <${Table} columns=${columns} rows=${edges} />
+      <//>`
+      }
     </div>`;
 }

@@ -28,22 +28,34 @@ export function Overview() {
   const latest = about.time ?? about.latest;
   const queue = link(["incidents"], { verdict: "none", order: "score" });
   const tiles = [
-    ["Waiting for a verdict", html`<a href=${queue}>${count(waiting.total)}</a>`, `of ${plural(status.incidents, "incident")} so far`],
+    [
+      "Waiting for a verdict",
+      html`<a href=${queue}>${count(waiting.total)}</a>`,
+      `of ${plural(status.incidents, "incident")} so far`,
+    ],
     [`${rows} a second`, number(Number(rate.toPrecision(3))), "in the last 10 s"],
     [`${rows} accepted`, count(status.accepted), isDate(latest) ? `up to ${minute(latest)} UTC` : "since the start"],
     ["Threshold", about.threshold.toFixed(2), rule(about.rule)],
   ];
   const highest = html`<${Panel} title="Highest without a verdict" aside=${html`<a href=${queue}>Open the queue</a>`}>
-    ${waiting.total
-      ? html`<${Incidents} incidents=${waiting.incidents} />`
-      : html`<${Empty}>${status.incidents ? "Every incident has a verdict." : html`<${NoIncidents} />`}<//>`}
+    ${
+      waiting.total
+        ? html`<${Incidents} incidents=${waiting.incidents} />`
+        : html`<${Empty}>${status.incidents ? "Every incident has a verdict." : html`<${NoIncidents} />`}<//>`
+    }
   <//>`;
   return html`<h1 class="unseen">Overview of ${name}</h1>
-    <dl class="tiles">${tiles.map(([label, value, note]) => html`<div><dt>${label}</dt><dd><b>${value}</b>${note}</dd></div>`)}</dl>
+    <dl class="tiles">
+      ${tiles.map(([label, value, note]) => html`<div><dt>${label}</dt><dd><b>${value}</b>${note}</dd></div>`)}
+    </dl>
     <div class="grid">
       ${ofSeries && html`${highest}<${LatestRows} />`}
-      <${Panel} title="${rows} a second" note="Up to 15 minutes." span=${4}><${Rate} status=${status} name=${name} /><//>
-      <${Panel} title="Scores" note="Since this replica started." span=${4}><${Spread} status=${status} threshold=${about.threshold} /><//>
+      <${Panel} title="${rows} a second" note="Up to 15 minutes." span=${4}>
+        <${Rate} status=${status} name=${name} />
+      <//>
+      <${Panel} title="Scores" note="Since this replica started." span=${4}>
+        <${Spread} status=${status} threshold=${about.threshold} />
+      <//>
       <${Health} about=${about} status=${status} feed=${feed} span=${4} />
       ${!ofSeries && highest}
       ${feed && html`<${Feed} feed=${feed} />`}
@@ -53,7 +65,9 @@ export function Overview() {
 function Rate({ status: { times, rates }, name }) {
   const { ofSeries } = useContext(Scope);
   if (!rates.some(Boolean)) {
-    const way = ofSeries ? html`Post rows to <code>/v1/series/${name}/points</code>.` : html`Point a shipper here, or run <code>oddlink send FILE --graph ${name}</code>.`;
+    const way = ofSeries
+      ? html`Post rows to <code>/v1/series/${name}/points</code>.`
+      : html`Point a shipper here, or run <code>oddlink send FILE --graph ${name}</code>.`;
     return html`<${Empty}>Nothing has arrived lately. ${way}<//>`;
   }
   const series = [{ label: "Accepted", values: rates, color: "accent", style: "area" }];
@@ -64,9 +78,14 @@ function Rate({ status: { times, rates }, name }) {
 function Spread({ status: { score_bounds: bounds, score_counts: counts }, threshold }) {
   const total = counts.reduce((sum, each) => sum + each, 0);
   if (!total) return html`<${Empty}>Scores show here once this replica has been sent some rows.<//>`;
-  const [lows, highs] = [[0, ...bounds], [...bounds, Infinity]];
+  const [lows, highs] = [
+    [0, ...bounds],
+    [...bounds, Infinity],
+  ];
   const side = (above) => counts.map((rows, at) => (rows && highs[at] > threshold === above ? rows : null));
-  const expected = lows.map((low, at) => total * (10 ** -low - 10 ** -highs[at])).map((rows) => (rows >= 0.5 ? Math.round(rows) : null));
+  const expected = lows
+    .map((low, at) => total * (10 ** -low - 10 ** -highs[at]))
+    .map((rows) => (rows >= 0.5 ? Math.round(rows) : null));
   const series = [
     { label: "Below", values: side(false), color: "accent", style: "bars" },
     { label: "Alerting", values: side(true), color: "bad", style: "bars" },
@@ -89,10 +108,14 @@ function LatestRows() {
   const { data: graph } = useGet(`${base}/graph`, status.accepted);
   if (!rows || !graph) return html`<div class="panel span-12"><${Pending} error=${error} /></div>`;
   const peak = ([, trace]) => Math.max(...trace.deviation);
-  const worst = Object.entries(rows.series).sort((a, b) => peak(b) - peak(a)).slice(0, TRACES_SHOWN);
-  return html`<${Panel} title="Observed against expected" note="The series that deviated most in the latest rows." span=${7}>
+  const worst = Object.entries(rows.series)
+    .sort((a, b) => peak(b) - peak(a))
+    .slice(0, TRACES_SHOWN);
+  return html`<${Panel} title="Observed against expected" note="Those that deviated most lately." span=${7}>
       <${Traces} rows=${{ t: rows.t, series: Object.fromEntries(worst) }} />
     <//>
-    <${Panel} title="Relations" note="Lit: deviating in the last row." span=${5}><${Relations} graph=${graph} lit=${straying(graph)} /><//>
+    <${Panel} title="Relations" note="Lit: deviating in the last row." span=${5}>
+      <${Relations} graph=${graph} lit=${straying(graph)} />
+    <//>
     <${Panel} title="Scores of the latest rows"><${RecentScores} rows=${rows} /><//>`;
 }

@@ -19,19 +19,27 @@ export function Queue({ query }) {
   const { since, until, cursor } = query;
   const days = { since: since && `${since}T00:00:00Z`, until: until && `${until}T23:59:59.999Z` };
   const { data: page, error } = useLive("incidents", { ...query, ...days, limit: PAGE });
-  const bound = (name) => ({ value: query[name] ?? "", onInput: (event) => setQuery({ [name]: event.target.value, cursor: null }) });
+  const bound = (name) => ({
+    value: query[name] ?? "",
+    onInput: (event) => setQuery({ [name]: event.target.value, cursor: null }),
+  });
   const choice = (label, name, options) => html`<label>
     ${label}
-    <select ...${bound(name)} aria-label=${label}>${Object.entries(options).map(([value, text]) => html`<option value=${value}>${text}</option>`)}</select>
+    <select ...${bound(name)} aria-label=${label}>
+      ${Object.entries(options).map(([value, text]) => html`<option value=${value}>${text}</option>`)}
+    </select>
   </label>`;
   const filtered = FILTERS.some((name) => query[name]);
   const clear = html`<a href=${link(["incidents"])}>Clear the filters</a>`;
+  const nothing = filtered || cursor ? html`No incident matches. ${clear}.` : html`<${NoIncidents} />`;
   const pages = html`${cursor && html`<a href=${link(["incidents"], { ...query, cursor: null })}>First page</a>`}
     ${page?.next && html`<a href=${link(["incidents"], { ...query, cursor: page.next })}>Next page</a>`}`;
   const note = html`${query.node && html`naming <${Name} node=${query.node} /> `}${filtered && clear}`;
   return html`<h1>Incidents</h1>
     <form class="filters" aria-label="Filters" onSubmit=${(event) => event.preventDefault()}>
-      <label class="wide">Text<input type="search" placeholder="Part of a name or a summary" ...${bound("text")} /></label>
+      <label class="wide">
+        Text<input type="search" placeholder="Part of a name or a summary" ...${bound("text")} />
+      </label>
       ${choice("State", "state", STATES)}${choice("Verdict", "verdict", VERDICTS)}
       ${!ofSeries && choice("Pattern", "pattern", { "": "Any", ...GRAPH_PATTERNS })}
       <label class="narrow">Score from<input type="number" min="0" step="any" ...${bound("min_score")} /></label>
@@ -39,17 +47,21 @@ export function Queue({ query }) {
       <label>To<input type="date" max="9999-12-31" ...${bound("until")} /></label>
       ${choice("Order", "order", ORDERS)}
     </form>
-    ${page
-      ? html`<${Panel} title=${plural(page.total, "incident")} note=${note} aside=${pages}>
-          ${page.incidents.length
-            ? html`<${Incidents} incidents=${page.incidents} /><footer>${pages}</footer>`
-            : html`<${Empty}>${filtered || cursor ? html`No incident matches. ${clear}.` : html`<${NoIncidents} />`}<//>`}
+    ${
+      page
+        ? html`<${Panel} title=${plural(page.total, "incident")} note=${note} aside=${pages}>
+          ${
+            page.incidents.length
+              ? html`<${Incidents} incidents=${page.incidents} /><footer>${pages}</footer>`
+              : html`<${Empty}>${nothing}<//>`
+          }
         <//>`
-      : html`<${Pending} error=${error}>${clear}<//>`}`;
+        : html`<${Pending} error=${error}>${clear}<//>`
+    }`;
 }
 
 export const NoIncidents = () =>
-  "Nothing has scored above the threshold. A new incident shows here within seconds; the overview tells whether data is arriving.";
+  "Nothing has scored above the threshold. New incidents show here by themselves, once data arrives.";
 
 /** The latest incidents that name a node. */
 export function IncidentsOf({ node }) {

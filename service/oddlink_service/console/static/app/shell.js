@@ -33,7 +33,8 @@ export function Shell({ all, place, signOut }) {
   const { data: status, error } = useGet(`${base}/status`, ticks);
   const link = (parts, query) => address([kind, name, ...parts], query);
   const version = [status?.changes, acts, Boolean(error), Math.floor(ticks / PULSES_A_REFRESH)].join();
-  const act = (method, path, body) => call(`${base}/${path}`, { method, body }).then(() => setActs((before) => before + 1));
+  const act = (method, path, body) =>
+    call(`${base}/${path}`, { method, body }).then(() => setActs((before) => before + 1));
   const scope = { name, ofSeries, base, link, status, ticks, version, act };
   const site = {
     nodeLink: (node) => link(["nodes", node]),
@@ -41,7 +42,8 @@ export function Shell({ all, place, signOut }) {
     useNode: (node) => useLive("node", { name: node, limit: USUAL_PAIRS }),
   };
   useEffect(() => {
-    document.title = `${item === undefined ? (TABS[view] ?? "Search") : visible(view === "incidents" ? `Incident ${item}` : item)} · ${name} · oddlink`;
+    const subject = item && view === "incidents" ? `Incident ${item}` : (item ?? TABS[view] ?? "Search");
+    document.title = `${visible(subject)} · ${name} · oddlink`;
   }, [view, item]);
 
   const search = useRef();
@@ -51,18 +53,27 @@ export function Shell({ all, place, signOut }) {
     location.hash = link(["nodes"], { text: search.current.value.trim() });
   };
   const label = ofSeries ? "Find a series" : "Find a node";
-  const tab = ([path, text]) => html`<a href=${link(path ? [path] : [])} aria-current=${view === path ? "page" : null}>${text}</a>`;
-  const option = (each) => html`<option value=${address(each)}>${each[1]}${each[0] === "series" ? " (series)" : ""}</option>`;
+  const tab = ([path, text]) =>
+    html`<a href=${link(path ? [path] : [])} aria-current=${view === path ? "page" : null}>${text}</a>`;
+  const option = (each) =>
+    html`<option value=${address(each)}>${each[1]}${each[0] === "series" ? " (series)" : ""}</option>`;
   return html`<${TopBar} signOut=${signOut}>
-      <select aria-label="Graph" value=${link([])} onChange=${(event) => (location.hash = event.target.value)}>${all.map(option)}</select>
+      <select aria-label="Graph" value=${link([])} onChange=${(event) => (location.hash = event.target.value)}>
+        ${all.map(option)}
+      </select>
       <nav>${Object.entries(TABS).map(tab)}</nav>
-      <form role="search" onSubmit=${find}><input ref=${search} type="search" maxlength="1000" aria-label=${label} placeholder="${label}  ( / )" /></form>
+      <form role="search" onSubmit=${find}>
+        <input ref=${search} type="search" maxlength="1000" aria-label=${label} placeholder="${label}  ( / )" />
+      </form>
       <span class="pulse ${error ? "lost" : ""}">${error ? "Disconnected" : "Live"}</span>
     <//>
-    ${error &&
-    html`<p class="banner" role="alert">
-      <b>${error.message}</b> What you see may be out of date. This page keeps trying; if it lasts, check the service's log and <a href="readyz">/readyz</a>.
-    </p>`}
+    ${
+      error &&
+      html`<p class="banner" role="alert">
+      <b>${error.message}</b> What you see may be out of date. This page keeps trying; if it lasts, check
+      the service's log and <a href="readyz">/readyz</a>.
+    </p>`
+    }
     <main tabindex="-1">
       <${Scope.Provider} value=${scope}><${Site.Provider} value=${site}>
         <${viewOf(view, item, ofSeries)} key=${JSON.stringify(place.parts)} item=${item} query=${place.query} />

@@ -10,7 +10,10 @@ export function address(parts, query = {}) {
 function current() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash);
   try {
-    return { parts: path.split("/").filter(Boolean).map(decodeURIComponent), query: Object.fromEntries(new URLSearchParams(query)) };
+    return {
+      parts: path.split("/").filter(Boolean).map(decodeURIComponent),
+      query: Object.fromEntries(new URLSearchParams(query)),
+    };
   } catch {
     return { parts: [path], query: {} }; // a broken escape: it names no view
   }
@@ -36,8 +39,9 @@ export function useAddress() {
     addEventListener("hashchange", follow);
     return () => removeEventListener("hashchange", follow);
   }, []);
-  // A new view starts at its top, for the eye and for the keyboard.
+  // A new view starts at its top, for the eye and for the keyboard. Typing a filter also leaves a page of a list.
   useEffect(() => {
+    if (document.activeElement.closest(".filters")) return;
     scrollTo(0, 0);
     document.querySelector("main")?.focus({ preventScroll: true });
   }, [JSON.stringify([place.parts, place.query.cursor])]);

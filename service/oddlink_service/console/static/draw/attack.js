@@ -17,19 +17,26 @@ export function Attack({ incident, alerts }) {
     const note = at === 0 ? "origin" : at === path.length - 1 && at > 1 ? "furthest reached" : kindOf(id);
     boxes.set(id, { id, role: at ? "path" : "origin", note });
   });
-  addSteps(incident, boxes, arrows);
+  addSteps([...incident.steps, ...alerts], path, alerts.length < incident.alert_count, boxes, arrows);
+  path.slice(1).forEach((to, at) => {
+    const drawn = arrows.some((each) => each.from === path[at] && each.to === to);
+    if (!drawn) arrows.push({ from: path[at], to, role: "trail", lines: ["no alert"] });
+  });
   addNeighbors(incident, alerts, boxes, arrows);
   const has = (role) => arrows.some((each) => each.role === role);
   const legend = [
+    has("trail") && ["trail", "Traced back"],
     has("path") && ["path", "The path"],
     has("step") && ["step", "Also alerted"],
     has("failed") && ["failed", "Refused"],
     has("neighbor") && ["neighbor", "Neighbor implicated"],
   ];
-  return html`<${Diagram} about="The incident's path" boxes=${[...boxes.values()]} arrows=${arrows} legend=${legend} />`;
+  const drawn = [...boxes.values()];
+  return html`<${Diagram} about="The incident's path" boxes=${drawn} arrows=${arrows} legend=${legend} />`;
 }
 
-function addSteps({ steps, path, alert_count }, boxes, arrows) {
+/** An alert has the fields of a step. With `partial` some alerts are not at hand, so a count is a least one. */
+function addSteps(steps, path, partial, boxes, arrows) {
   const pairs = Map.groupBy(steps, (step) => JSON.stringify([step.source, step.target]));
   const hidden = [];
   const room = path.length + OTHERS;
@@ -45,15 +52,18 @@ function addSteps({ steps, path, alert_count }, boxes, arrows) {
     const passed = same.filter((step) => !step.failed);
     const onPath = path.some((id, at) => id === source && path[at + 1] === target);
     const role = !passed.length ? "failed" : onPath ? "path" : "step";
-    const lines = caption(passed.length ? passed : same, alert_count > steps.length);
+    const lines = caption(passed.length ? passed : same, partial);
     // A logon at a host's own keyboard has no way to draw.
     if (source === target) boxes.get(source).note ??= lines[0];
-    else arrows.push({ from: source, to: target, role, lines: onPath ? lines : [] , title: lines.join(", ") });
+    else arrows.push({ from: source, to: target, role, lines: onPath ? lines : [], title: lines.join(", ") });
+    const refused = same.filter((step) => step.failed);
+    if (onPath && passed.length && refused.length) {
+      arrows.push({ from: source, to: target, role: "failed", lines: caption(refused, partial) });
+    }
   }
-  addHidden(hidden, alert_count > steps.length, boxes, arrows);
+  addHidden(hidden, partial, boxes, arrows);
 }
 
-/** Only so many steps are kept, so where there were more alerts a count is a least one. */
 function caption(steps, partial) {
   const accounts = [...new Set(steps.map((step) => step.account).filter(Boolean))];
   const who = accounts.length > 1 ? `${accounts.length}${partial ? "+" : ""} accounts` : accounts.map(labelOf)[0];
@@ -82,7 +92,13 @@ function addNeighbors({ neighbors, steps }, alerts, boxes, arrows) {
   for (const { node, of, reason } of neighbors) {
     const alert = alerts.find((each) => each.neighbors.some((named) => named.node === node && named.reason === reason));
     const end = alert?.[END_OF[of]];
-    if (!room || !end || boxes.has(node) || steps.some((step) => [step.account, step.source, step.target].includes(node))) continue;
+    if (
+      !room ||
+      !end ||
+      boxes.has(node) ||
+      steps.some((step) => [step.account, step.source, step.target].includes(node))
+    )
+      continue;
     if (!boxes.has(end)) {
       if (end !== alert.account || !boxes.has(alert.target)) continue;
       boxes.set(end, { id: end, role: "step", note: "account" });

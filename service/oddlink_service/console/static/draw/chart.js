@@ -35,7 +35,9 @@ export function Chart(props) {
     const element = box.current;
     const plot = (drawn.plot = new uPlot({ width: element.clientWidth, height, ...optionsOf(drawn) }, data, element));
     plot.over.addEventListener("dblclick", () => (drawn.zoomed = false));
-    const watcher = new ResizeObserver(() => element.clientWidth && plot.setSize({ width: element.clientWidth, height }));
+    const watcher = new ResizeObserver(
+      () => element.clientWidth && plot.setSize({ width: element.clientWidth, height }),
+    );
     watcher.observe(element);
     return () => {
       watcher.disconnect();

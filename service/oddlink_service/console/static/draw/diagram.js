@@ -21,7 +21,7 @@ export const labelOf = (node) => shortened(visible(bare(node)), LONGEST_LABEL);
 /**
  * A box is `{id, role, note}`, and stands for the node `id`, or else for `node`, or with a `label` for none.
  * An arrow is `{from, to, role, lines, title}`.
- * Arrows with the role `path` are kept straight.
+ * Arrows with the roles `path` and `trail` are kept straight.
  */
 export function Diagram({ boxes, arrows, about, legend }) {
   const { nodeLink } = useContext(Site);
@@ -53,14 +53,22 @@ function place(boxes, arrows) {
   arrows.forEach(({ from, to, role, title, lines = [] }, at) => {
     const width = Math.max(0, ...lines.map((line) => textWidth(line, "11px")));
     const label = { role, title, lines, width, height: LINE * lines.length, labelpos: "c" };
-    graph.setEdge(keys.get(from), keys.get(to), { ...label, weight: role === "path" ? 8 : 1 }, `e${at}`);
+    graph.setEdge(
+      keys.get(from),
+      keys.get(to),
+      { ...label, weight: ["path", "trail"].includes(role) ? 8 : 1 },
+      `e${at}`,
+    );
   });
   layout(graph);
   return {
     width: graph.graph().width,
     height: graph.graph().height,
     boxes: graph.nodes().map((key) => graph.node(key)),
-    arrows: graph.edges().map((key) => attached(graph.edge(key), graph.node(key.v), graph.node(key.w))).sort(pathOnTop),
+    arrows: graph
+      .edges()
+      .map((key) => attached(graph.edge(key), graph.node(key.v), graph.node(key.w)))
+      .sort(pathOnTop),
   };
 }
 

@@ -19,7 +19,10 @@ export function Incidents({ incidents, last = ["State", (each) => html`<${Standi
   const columns = [
     ["#", (each) => each.id, "figure dim"],
     ["Score", (each) => html`<${Score} value=${each.score} />`, "figure"],
-    ["What happened", (each) => html`<a class="row" href=${incidentLink(each.id)}><${Sentence} text=${each.summary} /></a>`],
+    [
+      "What happened",
+      (each) => html`<a class="row" href=${incidentLink(each.id)}><${Sentence} text=${each.summary} /></a>`,
+    ],
     ["Alerts", (each) => count(each.alert_count), "figure"],
     ["Latest, UTC", (each) => minute(each.last), "tight dim"],
     last,
@@ -49,18 +52,22 @@ export function Headline({ incident, tags, children }) {
   </header>`;
 }
 
-/** `alert` is the id of the one whose score is shown. For series: the `graph`, and the `rows` if they are still held. */
+/** `alert` is the id of the one whose score is shown. For series: the `graph`, and the `rows` if still held. */
 export function Story({ incident, alerts, alert, choose, graph, rows }) {
   const ofSeries = incident.kind === "series";
   const chosen = alerts.find((each) => each.id === alert) ?? alerts.toSorted((a, b) => b.score - a.score)[0];
   return html`<div class="grid">
-    ${ofSeries
-      ? html`<${Divergence} incident=${incident} alerts=${alerts} graph=${graph} rows=${rows} />`
-      : html`<${Panel} title="Path and neighbors"><${Attack} incident=${incident} alerts=${alerts} /><//>`}
-    ${chosen
-      ? html`<${Timeline} incident=${incident} alerts=${alerts} chosen=${chosen} choose=${choose} span=${8} />
+    ${
+      ofSeries
+        ? html`<${Divergence} incident=${incident} alerts=${alerts} graph=${graph} rows=${rows} />`
+        : html`<${Panel} title="Path and neighbors"><${Attack} incident=${incident} alerts=${alerts} /><//>`
+    }
+    ${
+      chosen
+        ? html`<${Timeline} incident=${incident} alerts=${alerts} chosen=${chosen} choose=${choose} span=${8} />
           <${ScoreParts} alert=${chosen} span=${4} />`
-      : html`<${Panel} title="Timeline"><${Empty}>Its alerts have made room for newer ones.<//><//>`}
+        : html`<${Panel} title="Timeline"><${Empty}>Its alerts have made room for newer ones.<//><//>`
+    }
     ${!ofSeries && html`<${Usual} incident=${incident} span=${6} />`}
     <${Neighbors} neighbors=${incident.neighbors} span=${ofSeries ? 12 : 6} />
   </div>`;
@@ -73,7 +80,7 @@ function Divergence({ incident, alerts, graph, rows }) {
   }
   const traces = rows
     ? html`<${Traces} rows=${rows} band=${[incident.first, incident.last]} />`
-    : html`<${Traces} rows=${rowsOfAlerts(alerts, incident.path)} style=${alerts.length < 30 ? "dots" : "line"} />`;
+    : html`<${Traces} rows=${rowsOfAlerts(alerts, incident.path)} style="dots" />`;
   const note = rows ? "The incident is shaded." : "In the rows that alerted.";
   return html`<${Panel} title="Observed against expected" note=${note} span=${7}>${traces}<//>
     <${Panel} title="Relations" note="Lit: at fault in this incident." span=${5}>
@@ -88,8 +95,10 @@ function Neighbors({ neighbors, span }) {
     ["Why", (each) => html`<${Sentence} text=${each.reason.replace(/(?<= )(?:user|host):(?=\S)/, "")} />`],
   ];
   return html`<${Panel} title="Neighbors implicated" span=${span}>
-    ${neighbors.length
-      ? html`<${Table} columns=${columns} rows=${neighbors.toSorted((a, b) => b.weight - a.weight)} />`
-      : html`<${Empty}>Nothing around these nodes was odd before this.<//>`}
+    ${
+      neighbors.length
+        ? html`<${Table} columns=${columns} rows=${neighbors.toSorted((a, b) => b.weight - a.weight)} />`
+        : html`<${Empty}>Nothing around these nodes was odd before this.<//>`
+    }
   <//>`;
 }

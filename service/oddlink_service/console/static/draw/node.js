@@ -41,11 +41,12 @@ export const factsOf = (node) => [
 
 export function Surroundings({ node }) {
   const busy = node.hours?.some(Boolean);
-  return html`<${Panel} title="Most frequent peers" note="Of ${plural(node.pairs, "pair")}." span=${busy ? 7 : 12}><${Peers} node=${node} /><//>
+  const note = `Of ${plural(node.pairs, "pair")}.`;
+  return html`<${Panel} title="Most frequent peers" note=${note} span=${busy ? 7 : 12}><${Peers} node=${node} /><//>
     ${busy && html`<${Panel} title="Usual hours" span=${5}><${Hours} hours=${node.hours} height=${220} /><//>`}`;
 }
 
-/** Those that come to it stand on the left, and those that it goes to on the right. An account comes from its sources. */
+/** Who comes to it stands on the left, and where it goes on the right. An account comes from its sources. */
 function Peers({ node }) {
   const boxes = [{ id: "self", node: node.node, role: "focus" }];
   const arrows = [];
@@ -53,7 +54,10 @@ function Peers({ node }) {
   const peers = node.neighbors.toSorted((a, b) => b.count - a.count);
   for (const inward of [true, false]) {
     // The layout puts the last at the top.
-    for (const peer of peers.filter((each) => comes(each) === inward).slice(0, DRAWN_EACH_SIDE).reverse()) {
+    for (const peer of peers
+      .filter((each) => comes(each) === inward)
+      .slice(0, DRAWN_EACH_SIDE)
+      .reverse()) {
       const id = `peer ${boxes.length}`;
       boxes.push({ id, node: peer.node, role: "step" });
       const [from, to] = inward ? [id, "self"] : ["self", id];
@@ -75,11 +79,23 @@ export function Pairs({ node, children }) {
     ["Standing", standing, "tight"],
   ];
   const partial = node.neighbors.length < node.pairs;
-  const note = partial ? `The ${count(node.neighbors.length)} most frequent and newest, of ${count(node.pairs)}.` : null;
+  const note = partial
+    ? `The ${count(node.neighbors.length)} most frequent and newest, of ${count(node.pairs)}.`
+    : null;
   const aside = html`${partial && children}
-    <input type="search" aria-label="Filter these pairs" placeholder="Filter these pairs" value=${text} onInput=${(event) => setText(event.target.value)} />`;
+    <input
+      type="search"
+      aria-label="Filter these pairs"
+      placeholder="Filter these pairs"
+      value=${text}
+      onInput=${(event) => setText(event.target.value)}
+    />`;
   return html`<${Panel} title="Pairs" note=${note} aside=${aside}>
-    ${rows.length ? html`<${Table} columns=${columns} rows=${rows} first=${15} />` : html`<${Empty}>None of these pairs matches.<//>`}
+    ${
+      rows.length
+        ? html`<${Table} columns=${columns} rows=${rows} first=${15} />`
+        : html`<${Empty}>None of these pairs matches.<//>`
+    }
   <//>`;
 }
 

@@ -51,7 +51,9 @@ export function Panel({ title, note, span = 12, aside, children }) {
 /** Pairs of a label and a value. One without a value is left out. */
 export function Facts({ facts }) {
   const shown = facts.filter(([, value]) => value || value === 0);
-  return html`<dl class="facts">${shown.map(([label, value]) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`;
+  return html`<dl class="facts">
+    ${shown.map(([label, value]) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`)}
+    </dl>`;
 }
 
 /** A column is `[heading, cell(row), class]`. Past `first` rows, the rest wait behind a button. */
@@ -66,8 +68,12 @@ export function Table({ columns, rows, keyOf, chosen, first = Infinity }) {
       <thead><tr>${used.map(([heading, , style]) => html`<th scope="col" class=${style}>${heading}</th>`)}</tr></thead>
       <tbody>${rows.filter((row, at) => all || at < first || row === chosen).map(line)}</tbody>
     </table>
-    ${rows.length > first &&
-    html`<button class="plain" onClick=${() => setAll(!all)}>${all ? "Show fewer" : `Show all ${count(rows.length)}`}</button>`}
+    ${
+      rows.length > first &&
+      html`<button class="plain" onClick=${() => setAll(!all)}>
+        ${all ? "Show fewer" : `Show all ${count(rows.length)}`}
+      </button>`
+    }
   </div>`;
 }
 

@@ -41,7 +41,10 @@ export function rowsOfAlerts(alerts, names) {
   const sorted = alerts.toSorted((a, b) => a.t - b.t);
   const trace = (name) => {
     const found = sorted.map((alert) => alert.edge.series.find((each) => each.name === name));
-    return { observed: found.map((each) => each?.observed ?? null), expected: found.map((each) => each?.expected ?? null) };
+    return {
+      observed: found.map((each) => each?.observed ?? null),
+      expected: found.map((each) => each?.expected ?? null),
+    };
   };
   const traces = names.map((name) => [name, trace(name)]).filter(([, each]) => each.observed.some((v) => v !== null));
   return { t: sorted.map((alert) => alert.t), series: Object.fromEntries(traces) };
@@ -99,9 +102,17 @@ function place(names, edges) {
     .flatMap(strongest)
     .map(({ series, neighbor, strength }) => ({ source: series, target: neighbor, strength }));
   forceSimulation(nodes)
-    .force("links", forceLink(links).id((node) => node.id).distance((link) => 130 - 75 * link.strength))
+    .force(
+      "links",
+      forceLink(links)
+        .id((node) => node.id)
+        .distance((link) => 130 - 75 * link.strength),
+    )
     .force("apart", forceManyBody().strength(-220))
-    .force("labels", forceCollide((node) => Math.max(20, 0.7 * node.half)))
+    .force(
+      "labels",
+      forceCollide((node) => Math.max(20, 0.7 * node.half)),
+    )
     .force("x", forceX().strength(0.08))
     .force("y", forceY().strength(0.12))
     .stop()
@@ -122,7 +133,12 @@ export function RecentScores({ rows, band }) {
   const series = [
     { label: "Score", values: rows.score, color: "accent" },
     { label: "Threshold", values: rows.threshold, color: "warn", style: "dashed" },
-    { label: "Alert", values: rows.score.map((score, at) => (rows.alert[at] ? score : null)), color: "bad", style: "dots" },
+    {
+      label: "Alert",
+      values: rows.score.map((score, at) => (rows.alert[at] ? score : null)),
+      color: "bad",
+      style: "dots",
+    },
   ];
   return html`<${Chart} about="The scores of the latest rows" x=${rows.t} series=${series} band=${band} />`;
 }

@@ -16,12 +16,14 @@ const PARTS = {
   failures: ["Failures", "Many logons failed"],
   forecast: ["Forecast", "Against the series' own rows before"],
   relation: ["Relation", "Against the other series in that row"],
+  step: ["Step", "Against the row just before"],
   season: ["Season", "Against its usual course"],
 };
 
 export function Timeline({ incident, alerts, chosen, choose, span }) {
   const ofSeries = incident.kind === "series";
   const sorted = alerts.toSorted((a, b) => a.t - b.t || a.id - b.id);
+  const times = sorted.map((alert) => alert.t);
   const scores = (failed) => sorted.map((alert) => (alert.failed === failed ? alert.score : null));
   const series = [
     sorted.some((alert) => !alert.failed) && { label: "Alert", values: scores(false), color: "bad", style: "dots" },
@@ -30,8 +32,14 @@ export function Timeline({ incident, alerts, chosen, choose, span }) {
   ].filter(Boolean);
   const name = (field) => (alert) => alert[field] && html`<${Name} node=${alert[field]} />`;
   const when = (alert) =>
-    html`<button class="plain" aria-pressed=${alert === chosen} onClick=${() => choose(alert.id)}>${time(alert.t)}</button>`;
-  const flags = (alert) => joined(alert.flags.map((flag) => html`<${Tag}>${flag}<//>`), " ");
+    html`<button class="plain" aria-pressed=${alert === chosen} onClick=${() => choose(alert.id)}>
+      ${time(alert.t)}
+    </button>`;
+  const flags = (alert) =>
+    joined(
+      alert.flags.map((flag) => html`<${Tag}>${flag}<//>`),
+      " ",
+    );
   const columns = [
     ["Time, UTC", when, "tight"],
     alerts.some((alert) => alert.account) && ["Account", name("account")],
@@ -42,10 +50,13 @@ export function Timeline({ incident, alerts, chosen, choose, span }) {
     ["Score", (alert) => html`<${Score} value=${alert.score} />`, "figure"],
     alerts.some((alert) => alert.flags.length) && ["Flags", flags],
   ];
-  const part = alerts.length < incident.alert_count ? `${count(alerts.length)} of ${count(incident.alert_count)} alerts. ` : "";
+  const part =
+    alerts.length < incident.alert_count ? `${count(alerts.length)} of ${count(incident.alert_count)} alerts. ` : "";
   return html`<${Panel} title="Timeline" span=${span} note="${part}Choose a time to see why that alert scored.">
-    ${sorted.length > 1 &&
-    html`<${Chart} about="The score of each alert over time" x=${sorted.map((alert) => alert.t)} series=${series} height=${140} />`}
+    ${
+      sorted.length > 1 &&
+      html`<${Chart} about="The score of each alert over time" x=${times} series=${series} height=${140} />`
+    }
     <${Table} columns=${columns} rows=${sorted} keyOf=${(alert) => alert.id} chosen=${chosen} first=${6} />
   <//>`;
 }

@@ -1,4 +1,4 @@
-// What is usual for an incident's accounts and origin, beside what they did in it.
+// What is usual for an incident's accounts and first source, beside what they did in it.
 
 import { useContext, useState } from "preact/hooks";
 import { Hours } from "oddlink/draw/chart.js";
@@ -8,10 +8,10 @@ import { count, hourOf, kindOf, minute } from "oddlink/draw/words.js";
 
 const MOST_ACCOUNTS = 3;
 const LISTED = 5;
-/** An attack's first edges often score below the threshold, so what began this long before its first alert is new too. */
+/** An attack's first edges often score below the threshold, so what began this long before it is new too. */
 const LEAD_SECONDS = 3600;
 
-/** For each kind of node: a label, the pairs that it covers, and the field of a step that holds the node and its peer. */
+/** For each kind of node: a label, the pairs that it covers, and a step's fields for the node and for its peer. */
 const ASPECTS = {
   account: [
     ["Logs on from", "user-source", "out", "account", "source"],
@@ -33,10 +33,12 @@ export function Usual({ incident, span }) {
   // The accounts of a spray are its victims, and many do not exist.
   const all = accounts(incident.steps);
   const used = all.length <= MOST_ACCOUNTS ? all : accounts(incident.steps.filter((step) => !step.failed));
-  const subjects = [...new Set([...used.slice(0, MOST_ACCOUNTS), incident.origin])];
+  const first = incident.path.find((node) => incident.steps.some((step) => step.source === node)) ?? incident.origin;
+  const subjects = [...new Set([...used.slice(0, MOST_ACCOUNTS), first])];
   const subject = subjects.includes(chosen) ? chosen : subjects[0];
   const tabs = subjects.map(
-    (node) => html`<button aria-pressed=${node === subject} onClick=${() => choose(node)}><bdi>${labelOf(node)}</bdi></button>`,
+    (node) =>
+      html`<button aria-pressed=${node === subject} onClick=${() => choose(node)}><bdi>${labelOf(node)}</bdi></button>`,
   );
   return html`<${Panel} title="Usual, and what happened" span=${span} aside=${html`<div class="tabs">${tabs}</div>`}>
     <${Comparison} key=${subject} subject=${subject} incident=${incident} />
@@ -54,7 +56,11 @@ function Comparison({ subject, incident }) {
     return { label, peers, usual, met: [...new Set(met)].filter((name) => name && name !== subject) };
   });
   const known = (peer) => html`<${Name} node=${peer.node} /> <span class="dim">×${count(peer.count)}</span>`;
-  const now = (row) => (name) => html`<${Name} node=${name} /> ${novelty(row.peers.find((peer) => peer.node === name), incident)}`;
+  const now = (row) => (name) =>
+    html`<${Name} node=${name} /> ${novelty(
+      row.peers.find((peer) => peer.node === name),
+      incident,
+    )}`;
   const columns = [
     ["", (row) => row.label, "dim"],
     ["Usually", (row) => listed(row.usual, known, "Nothing before this")],
@@ -62,9 +68,12 @@ function Comparison({ subject, incident }) {
   ];
   const acts = incident.steps.filter((step) => [step.source, step.target, step.account].includes(subject));
   return html`<${Table} columns=${columns} rows=${rows} />
-    ${isNew(node, incident)
-      ? html`<${Empty}>This ${kindOf(subject) ?? "node"} was first seen at ${minute(node.first)}, so nothing is usual for it yet.<//>`
-      : node.hours?.some(Boolean) && html`<${Hours} hours=${node.hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`}`;
+    ${
+      isNew(node, incident)
+        ? html`<${Empty}>It was first seen at ${minute(node.first)}, so nothing is usual for it yet.<//>`
+        : node.hours?.some(Boolean) &&
+          html`<${Hours} hours=${node.hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`
+    }`;
 }
 
 const isNew = (peer, incident) => peer.first >= incident.first - LEAD_SECONDS;

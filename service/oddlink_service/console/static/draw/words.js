@@ -46,10 +46,15 @@ export function duration(seconds) {
 }
 
 /** How rare a score is in normal traffic. */
-export const odds = (score) => (score > 12 ? "under 1 in a trillion" : `1 in ${count(Number((10 ** score).toPrecision(2)))}`);
+export const odds = (score) =>
+  score > 12 ? "under 1 in a trillion" : `1 in ${count(Number((10 ** score).toPrecision(2)))}`;
 
 export function rule({ rule, value }) {
-  return { budget: `a budget of ${plural(value, "incident")} a day`, z: `a robust z-score of ${value}`, fixed: "fixed" }[rule];
+  return {
+    budget: `a budget of ${plural(value, "incident")} a day`,
+    z: `a robust z-score of ${value}`,
+    fixed: "fixed",
+  }[rule];
 }
 
 /** Text with what cannot be seen written out, so that a name can neither pass for another nor reorder a sentence. */
@@ -62,5 +67,5 @@ export const kindOf = (node) => ({ user: "account", host: "host" })[PREFIX.exec(
 export function shortened(text, most) {
   const characters = [...text];
   if (characters.length <= most) return text;
-  return `${characters.slice(0, Math.floor(most / 2)).join("")}…${characters.slice(1 - Math.ceil(most / 2)).join("")}`;
+  return [...characters.slice(0, Math.floor(most / 2)), "…", ...characters.slice(1 - Math.ceil(most / 2))].join("");
 }

@@ -5,12 +5,16 @@ import { html, Panel, Table } from "oddlink/draw/parts.js";
 import { count, number, percent, visible } from "oddlink/draw/words.js";
 
 const COLORS = ["accent", "bad", "good", "violet", "warn", "teal", "pink", "dim"];
-const TRADE_ROWS = 9;
+const TRADE_ROWS = 10;
 
 const rounded = (value) => number(Number(value.toPrecision(value < 100 ? 2 : 4)));
 
 export function PrecisionRecall({ curve: { name, recall, lines }, span }) {
-  const series = lines.map(({ name, precision }, at) => ({ label: visible(name), values: precision, color: COLORS[at % COLORS.length] }));
+  const series = lines.map(({ name, precision }, at) => ({
+    label: visible(name),
+    values: precision,
+    color: COLORS[at % COLORS.length],
+  }));
   return html`<${Panel} title="Precision against recall" note=${visible(name)} span=${span}>
     <${Chart}
       about="Precision against recall"
@@ -30,7 +34,8 @@ export function ScoresOverTime({ run: { course, threshold, labelled } }) {
     labelled && { label: "Labelled anomaly", values: course.anomalous, color: "bad", style: "dots" },
     { label: "Threshold at the end", values: course.t.map(() => threshold), color: "warn", style: "dashed" },
   ].filter(Boolean);
-  return html`<${Panel} title="Scores over time" note="The highest of each slice of time. Drag to zoom; double-click to go back.">
+  const note = "The highest of each slice of time. Drag to zoom; double-click to go back.";
+  return html`<${Panel} title="Scores over time" note=${note}>
     <${Chart} about="Scores over time" x=${course.t} series=${series} height=${230} />
   <//>`;
 }
@@ -50,7 +55,7 @@ export function Trade({ run }) {
   ];
   const halves = [...thresholds.keys()].filter((at) => Number.isInteger(2 * thresholds[at]));
   const round = halves.filter((_, place) => place % Math.ceil(halves.length / TRADE_ROWS) === 0);
-  const note = `An estimate. The red line is the threshold at the end; ${count(run.incident_count)} were raised in all.`;
+  const note = `An estimate. In red, the threshold at the end. Incidents raised: ${count(run.incident_count)}.`;
   return html`<${Panel} title="Threshold against incidents" note=${note} span=${7}>
       <${Chart}
         about="Incidents at each threshold"

@@ -13,13 +13,15 @@ const report = JSON.parse(document.getElementById("report").textContent);
 function Report() {
   const { parts, query } = useAddress();
   const run = report.runs[query.run] ?? report.runs[0];
-  if (!run) return html`<main><div class="notice"><h1>No row was scored</h1>Each was a duplicate, or could not be read.</div></main>`;
+  if (!run)
+    return html`<main><div class="notice"><h1>No row was scored</h1>Each was a duplicate, or unreadable.</div></main>`;
   const link = (...path) => address(path, { run: query.run });
   const nodes = new Map(run.nodes.map((node) => [node.node, node]));
   const site = {
     nodeLink: (name) => (nodes.has(name) ? link("nodes", name) : null),
     incidentLink: (id) => link("incidents", id),
-    useNode: (name) => (nodes.has(name) ? { data: nodes.get(name) } : { error: new Error("This node is not in the report.") }),
+    useNode: (name) =>
+      nodes.has(name) ? { data: nodes.get(name) } : { error: new Error("This node is not in the report.") },
   };
   const told = parts[0] === "incidents" && run.incidents.find(({ incident }) => incident.id === Number(parts[1]));
   const node = parts[0] === "nodes" && nodes.get(parts[1]);
@@ -33,7 +35,7 @@ function Report() {
   }
   return html`<header class="top">
       <a class="brand" href=${link()}>oddlink</a>
-      <nav><a href=${link()} aria-current=${told || node ? null : "page"}>${told || node ? "Back to the report" : "Report"}</a></nav>
+      <nav><a href=${link()}>${told || node ? "Back to the report" : "Report"}</a></nav>
     </header>
     <main tabindex="-1" key=${JSON.stringify(parts)}><${Site.Provider} value=${site}>${page}<//></main>`;
 }
@@ -55,7 +57,8 @@ function Summary({ run }) {
   </label>`;
   const told = new Map(run.incidents.map((each) => [each.incident, each]));
   const last = run.labelled ? ["Labels", (incident) => truth(told.get(incident)), "tight"] : null;
-  const shown = told.size < run.incident_count ? `The ${told.size} highest of ${count(run.incident_count)}.` : "By score.";
+  const shown =
+    told.size < run.incident_count ? `The ${told.size} highest of ${count(run.incident_count)}.` : "By score.";
   const span = [5, 6, 4][Math.min(curves.length, 3) - 1];
   const curvePanels = curves.map((curve) => html`<${PrecisionRecall} curve=${curve} span=${span} />`);
   return html`<header class="headline">
@@ -64,23 +67,29 @@ function Summary({ run }) {
         <${Facts} facts=${Object.entries(facts).map(([label, text]) => [label, html`<${Sentence} text=${text} />`])} />
       </div>
     </header>
-    ${table &&
-    html`<div class="grid">
-      <${Panel} title="Measures" note=${table.note} span=${curves.length === 1 ? 7 : 12}><${Table} columns=${columns} rows=${table.rows} /><//>
+    ${
+      table &&
+      html`<div class="grid">
+      <${Panel} title="Measures" note=${table.note} span=${curves.length === 1 ? 7 : 12}>
+        <${Table} columns=${columns} rows=${table.rows} />
+      <//>
       ${curvePanels}
-    </div>`}
+    </div>`
+    }
     ${runs.length > 1 && picker}
     <div class="grid" key=${run.name}>
       <${ScoresOverTime} run=${run} />
       <${Panel} title="Top incidents" note=${shown}>
-        ${told.size
-          ? html`<${Incidents} incidents=${[...told.keys()]} last=${last} />`
-          : html`<${Empty}>Nothing scored above the threshold. The trade below shows what a lower one would raise.<//>`}
+        ${
+          told.size
+            ? html`<${Incidents} incidents=${[...told.keys()]} last=${last} />`
+            : html`<${Empty}>Nothing scored above the threshold. See below what a lower one would raise.<//>`
+        }
       <//>
       <${Trade} run=${run} />
       ${!table && curves.map((curve) => html`<${PrecisionRecall} curve=${curve} span=${12} />`)}
     </div>
-    ${!curves.length && html`<p class="dim">Precision and recall need a <code>label</code> column with both 0 and 1.</p>`}`;
+    ${!curves.length && html`<p class="dim">Precision and recall need a <code>label</code> column.</p>`}`;
 }
 
 const root = document.getElementById("root");
