@@ -18,7 +18,7 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
-from oddlink.series.settings import SeriesSettings
+from oddlink.series.settings import FIRST_DATE, SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
@@ -31,7 +31,7 @@ _SLOW_SHARE, _SLOW_ROWS = 1 / 48, (2.5, 30.0)
 """Evidence is also averaged over this share of the season, half an hour of a day, within these bounds."""
 _SHARE_ROWS = 1000.0
 _UNTIMED_STEP = 60.0
-"""Seconds that a row without a time counts for in a budget of incidents a day."""
+"""Seconds that a row counts for in a budget of incidents a day, where it has no time or only a number."""
 
 _JUDGE = np.dtype(
     [
@@ -71,7 +71,8 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
-        judge["step"] = settings.grid.step if settings.grid.timed else _UNTIMED_STEP
+        counted = settings.grid.step == 1 and settings.grid.origin < FIRST_DATE
+        judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
         middle, high = np.quantile(raw, [0.5, 0.95])
         judge["middle"], judge["width"] = middle, max((high - middle) / 2, 0.01)
