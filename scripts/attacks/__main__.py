@@ -7,7 +7,9 @@ from scripts.attacks import clean, company, darpa, lanl
 
 parser = argparse.ArgumentParser(description="Measure the default detector on attacks, beside two baselines.")
 parser.add_argument("parts", nargs="+", choices=["darpa", "lanl", "company", "clean"])
-parser.add_argument("--data", type=Path, default=Path(), help="holds darpa_original.csv.gz, U748_auth.csv.gz, redteam.txt")
+parser.add_argument(
+    "--data", type=Path, default=Path(), help="holds darpa_original.csv.gz, U748_auth.csv.gz, redteam.txt"
+)
 parser.add_argument("--users", type=int, default=2000)
 parser.add_argument("--seeds", type=int, nargs="+", default=[101])
 arguments = parser.parse_args()

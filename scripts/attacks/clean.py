@@ -13,7 +13,9 @@ _WEEKS = {"The week after training": 14, "The week of the shift": 21, "The week 
 
 def report(users: int, seed: int) -> None:
     frame = simulate(users=users, days=35, seed=seed, attacks=False, shift_day=_SHIFT)
-    history, live = (frame.filter(part) for part in (pl.col("time") < midnight(_LIVE_FROM), pl.col("time") >= midnight(_LIVE_FROM)))
+    history, live = (
+        frame.filter(part) for part in (pl.col("time") < midnight(_LIVE_FROM), pl.col("time") >= midnight(_LIVE_FROM))
+    )
     print(f"{users:,} users, seed {seed}\n\n| | Above 2 | Above 3 | Incidents a day |\n|---|---|---|---|")
     _print_weeks(GraphScorer(train(history).state()), live, _WEEKS)
     _print_weeks(GraphScorer.cold(), history, {"With no bundle: the first week": 0, "With no bundle: the second": 7})

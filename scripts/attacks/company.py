@@ -33,7 +33,12 @@ def print_campaigns(trial: Trial) -> None:
         peaks = live.filter(label=0).group_by("source", pl.col("time") // 3600).agg(pl.max(column))[column].sort()
         level = 0.0 if column == "never_seen" else peaks[-BUDGET * days - 1]
         print(f"| {name} | {_caught(live, live[column] > level)} | {(peaks > level).sum() / days:.1f} |")
-    missed = live.filter(label=1).group_by("label_campaign", "label_name").agg(pl.col("alert").any()).filter(~pl.col("alert"))
+    missed = (
+        live.filter(label=1)
+        .group_by("label_campaign", "label_name")
+        .agg(pl.col("alert").any())
+        .filter(~pl.col("alert"))
+    )
     print(f"\nMissed: {', '.join(sorted(missed['label_name'])) or 'none'}")
 
 

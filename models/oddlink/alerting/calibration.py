@@ -37,7 +37,7 @@ HALF_LIFE = 2 * 86_400.0
 _LEAST_MASS = 10_000.0
 """A quiet graph forgets more slowly, to keep ten values above one in a thousand."""
 _YOUTH = 5.0
-"""A young curve's window is its age over this."""
+"""A young curve's half-life is its age over this, though it keeps half of all that it has seen."""
 _LONGEST_WAIT = 1024
 """Values between refits. A young curve is refitted whenever it has grown by a sixteenth."""
 _FITTED_RISE = 0.5
@@ -52,6 +52,7 @@ CURVE = np.dtype(
         ("tail_share", "f8"),
         ("slopes", "f8", (2,)),  # the least and the most that the tail's slope may be, if they are not zeros
         ("far_slope", "f8"),  # the least that it is past the peaks that it was fitted to
+        ("least_mass", "f8"),  # that the window keeps, where that is more than _LEAST_MASS
         ("forgets_youth", "?"),  # for values that are higher while all is new: keep only the last part of its life
         ("began", "f8"),
         ("seen", "f8"),
@@ -124,9 +125,9 @@ def refit(curve: Record, t: float) -> None:
     curve.held = 0
     if total <= 0.0:
         return
-    half_life, least = HALF_LIFE, _LEAST_MASS
+    half_life, least = HALF_LIFE, max(curve.least_mass, _LEAST_MASS)
     if curve.forgets_youth:
-        half_life, least = min(half_life, max(t - curve.began, 1.0) / _YOUTH), min(least, 100.0 + curve.seen / _YOUTH)
+        half_life, least = min(half_life, max(t - curve.began, 1.0) / _YOUTH), min(least, 100.0 + curve.seen / 2.0)
     kept = min(1.0, max(0.5 ** (max(t - curve.refitted_at, 0.0) / half_life), least / total))
     curve.refitted_at = max(t, curve.refitted_at)
     total *= kept

@@ -18,6 +18,8 @@ from oddlink.state.state import State
 
 QUIET_START = 300
 """Rows before a graph with no bundle can alert."""
+_STEADY_LOGITS, _STEADY_SCORES = 200_000, 40_000
+"""Rows that a quiet graph's windows keep. Real traffic comes in runs, and a shorter window wobbles with each."""
 _CONDEMNED = 20.0
 """The fused value of an edge on a pair judged malicious: that of a part which scores about 9."""
 
@@ -41,6 +43,7 @@ class Judge:
         curves["slopes"][:, :FUSED] = SLOPES
         curves["tail_share"][:, FUSED] = SCORE_TAIL
         curves["far_slope"][:, FUSED] = 1 / LN_10
+        curves["least_mass"][:, : len(HEADS)], curves["least_mass"][:, FUSED] = _STEADY_LOGITS, _STEADY_SCORES
         curves["forgets_youth"][:, len(HEADS) :] = fused
         alarm, quiet_rows = state.small("alarm", ALARM, 1), 0 if fitted_edges else QUIET_START
         self._scales = Scales(curves, alarm, fusion_weights(fitted_edges), fused, quiet_rows)

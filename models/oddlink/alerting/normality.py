@@ -16,6 +16,9 @@ _HIGH_AN_HOUR, _HIGH_SHARE = 5.0, 0.02
 """A node's high scores count in full up to this many an hour, plus this share of the graph's normal traffic."""
 _EXTREME_A_DAY, _EXTREME_SHARE = 8.0, 0.005
 """The same for those that could alert, in a day, plus this share of the node's own rows."""
+_RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
+"""For all nodes together, scores from the first number up count as normal only so fast: by the second for each other
+row, by the third each hour, and by the fourth at once. That is about three times the share that is due to them."""
 _DRIFT_ROWS = 10_000
 
 
@@ -23,6 +26,7 @@ _DRIFT_ROWS = 10_000
 def count_row(records: Records, row: Record, t: float) -> float:
     """Count a row that was judged, and return its weight, from 0 to 1."""
     graph, weight = records.graph[0], 1.0
+    elapsed = max(t - graph.pace_at, 0.0)
     _advance_pace(graph, t)
     for part, plainly in _PLAINLY_A_RUN:
         if row.raw[part] > plainly:
@@ -40,9 +44,23 @@ def count_row(records: Records, row: Record, t: float) -> float:
         if end > 0 and row.score >= LOWEST_BUDGETED:
             node.extreme += 1.0
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
+    weight = _ration(graph, row.score, weight, elapsed)
     graph.pace += weight
     graph.judged += 1
     graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
+    return weight
+
+
+@kernel
+def _ration(graph: Record, score: float, weight: float, elapsed: float) -> float:
+    for tier, (lowest, a_row, an_hour, at_once) in enumerate(_RATIONS):
+        earned = an_hour * elapsed / _HOUR + (a_row * weight if score < HIGH else 0.0)
+        graph.room[tier] = min(graph.room[tier] + earned, at_once + a_row * graph.pace)
+        if score >= lowest:
+            weight = min(weight, graph.room[tier])
+    for tier, ration in enumerate(_RATIONS):
+        if score >= ration[0]:
+            graph.room[tier] -= weight
     return weight
 
 

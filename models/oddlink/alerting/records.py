@@ -67,6 +67,7 @@ GRAPH = np.dtype(
         ("pace_at", "f8"),
         ("pace", "f8"),  # a decayed count of normal traffic
         ("least_usual", "f8"),  # of any fast gauge
+        ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2
         ("judged", "i8"),

@@ -7,9 +7,10 @@ import torch
 from torch import nn
 
 from oddlink.compiled import Array
-from oddlink.detectors.contract import KINDS, Fitted, History, TrainingOptions
+from oddlink.detectors.contract import Fitted, History, TrainingOptions
 from oddlink.detectors.profile.examples import Examples, make_examples
 from oddlink.detectors.profile.network import CLASSES, FIRST, NAMED, SECOND, Network
+from oddlink.detectors.profile.prior import STRUCTURE, structure_prior
 from oddlink.errors import InputError, TrainingError
 from oddlink.graph.memory import FEATURES, MESSAGE_FEATURES
 from oddlink.progress import Progress
@@ -18,7 +19,11 @@ _BATCH = 512
 _EPOCHS, _FEWEST_STEPS = 1, 300
 _LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.05
 _MOST_WEIGHT = 50.0
-_PRIOR = np.array([0.0, *(1.5 if kind == "s-c" else 0.0 for kind in KINDS)], np.float32)
+_NOISE = 0.3
+"""Added to inputs, in standard deviations, so that the network cannot learn a small graph's nodes by heart."""
+_NOISE_ROWS = 9 * _BATCH
+_RECENT, _MOST_CHECKED = 0.3, 50_000
+"""The last part of the examples, on which the prior is set and the loss reported."""
 _VALIDATED = 0.1
 """The last part of the examples, on which learning rates are compared if there are several."""
 
@@ -45,15 +50,18 @@ def fit_network(history: History, options: TrainingOptions, progress: Progress) 
             np.flatnonzero(examples.positions >= 1 - _VALIDATED),
         )
         rate = min(rates, key=lambda rate: _loss(_fit(examples, early, rate, options, progress), examples, late))
-    everything = np.arange(len(inputs))
-    layers = _fit(examples, everything, rate, options, progress)
-    report = {
-        "examples": len(inputs),
-        "learning_rate": rate,
-        "loss": round(_loss(layers, examples, everything[:: -(-len(inputs) // 50_000)]), 4),
-    }
+    layers = _fit(examples, np.arange(len(inputs)), rate, options, progress)
+    recent = np.flatnonzero(examples.positions >= min(1 - _RECENT, examples.positions.max()))
+    recent = recent[:: -(-len(recent) // _MOST_CHECKED)]
+    with torch.no_grad():
+        logits = layers.cpu()(torch.from_numpy(inputs[recent])).numpy()
+    prior = structure_prior(logits, examples.classes[recent], examples.weights[recent])
     network = served(layers, lowest, highest, mean, spread)
-    return Fitted({}, network._replace(last_bias=network.last_bias + _PRIOR)._asdict(), report)
+    network.priors[STRUCTURE - 1] = prior
+    loss = round(_loss(layers, examples, recent), 4)
+    return Fitted(
+        {}, network._asdict(), {"examples": len(inputs), "learning_rate": rate, "loss": loss, "structure_prior": prior}
+    )
 
 
 def build(inputs: int) -> nn.Sequential:
@@ -66,7 +74,7 @@ def served(layers: nn.Sequential, lowest: Array, highest: Array, mean: Array, sp
     """The same network for the kernel, with the standardising of its inputs folded into the first layer."""
     first, first_bias, *others = (parameter.detach().cpu().numpy().T for parameter in layers.parameters())
     first = first / spread[:, None]
-    arrays = lowest, highest, first, first_bias - mean @ first, *others
+    arrays = lowest, highest, first, first_bias - mean @ first, *others, np.zeros(CLASSES - 1)
     return Network(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
@@ -87,13 +95,15 @@ def _balanced(examples: Examples) -> Array:
     return balanced
 
 
-def _weighted_loss(layers: nn.Sequential, examples: Examples, weights: Array, chosen: Array) -> torch.Tensor:
+def _weighted_loss(
+    layers: nn.Sequential, examples: Examples, weights: Array, chosen: Array, noise: torch.Tensor | float = 0.0
+) -> torch.Tensor:
     device = next(layers.parameters()).device
     inputs, classes, weight = (
         torch.from_numpy(column.take(chosen, axis=0)).to(device)
         for column in (examples.inputs, examples.classes, weights)
     )
-    return (nn.functional.cross_entropy(layers(inputs), classes, reduction="none") * weight).mean()
+    return (nn.functional.cross_entropy(layers(inputs + noise), classes, reduction="none") * weight).mean()
 
 
 def _loss(layers: nn.Sequential, examples: Examples, chosen: Array) -> float:
@@ -112,9 +122,11 @@ def _fit(examples: Examples, chosen: Array, rate: float, options: TrainingOption
     deadline = time.monotonic() + 60 * (options.max_minutes or np.inf)
     random, weights = np.random.default_rng(options.seed), _balanced(examples)
     order = np.concatenate([random.permutation(chosen) for _ in range(steps * _BATCH // len(chosen) + 1)])
+    varied = torch.from_numpy(examples.inputs[order[: 20 * _BATCH]].std(axis=0).clip(max=1.0))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(options.seed)
         layers = build(examples.inputs.shape[1]).to(options.device)
+        noise = (_NOISE * torch.randn(_NOISE_ROWS + _BATCH, examples.inputs.shape[1]) * varied).to(options.device)
     optimiser = torch.optim.AdamW(layers.parameters(), rate, weight_decay=_WEIGHT_DECAY, fused=True)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # products this small gain nothing from more, and then round alike on any number of cores
@@ -122,7 +134,8 @@ def _fit(examples: Examples, chosen: Array, rate: float, options: TrainingOption
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps))
             optimiser.zero_grad()
-            _weighted_loss(layers, examples, weights, order[step * _BATCH : (step + 1) * _BATCH]).backward()  # type: ignore[no-untyped-call]
+            batch, jitter = order[step * _BATCH :][:_BATCH], noise[step * 37 % _NOISE_ROWS :][:_BATCH]
+            _weighted_loss(layers, examples, weights, batch, jitter).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             if step % 100 == 0 or step == steps - 1:
                 progress("fitting", step + 1, steps)

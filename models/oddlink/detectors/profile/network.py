@@ -36,6 +36,7 @@ class Network(NamedTuple):
     second_bias: Array
     last: Array
     last_bias: Array
+    priors: Array  # log-odds added to each kind in the heads. The kind that is named is the likeliest without them.
 
 
 def inputs_of(features: Features) -> Array:
@@ -98,11 +99,11 @@ def _run(network: Network, named: Array, context: Array, scratch: Array, logits:
         for index in range(SECOND):
             second[index] = max(second[index], np.float32(0.0))
         _last_layer(second, network.last, network.last_bias, classes)
-        logits.kinds[row] = _heads(classes, logits.heads[row])
+        logits.kinds[row] = _heads(classes, network.priors, logits.heads[row])
 
 
 @kernel
-def _heads(classes: Array, heads: Array) -> int:
+def _heads(classes: Array, priors: Array, heads: Array) -> int:
     """Each head is the log-odds of its kinds against benign. Returns the likeliest kind."""
     likeliest = 0
     for kind in range(len(KINDS)):
@@ -110,7 +111,7 @@ def _heads(classes: Array, heads: Array) -> int:
             likeliest = kind
     top = classes[1 + likeliest]
     for kind in range(len(KINDS)):
-        classes[1 + kind] = math.exp(max(classes[1 + kind] - top, np.float32(-60.0)))
+        classes[1 + kind] = math.exp(max(classes[1 + kind] + priors[kind] - top, np.float32(-60.0)))
     for head in range(len(HEADS)):
         odds = np.float32(0.0)
         for kind in range(len(KINDS)):

@@ -1,0 +1,100 @@
+"""Attacks among logons, and the troubles of real feeds that must not look like one."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from oddlink.events.frames import batch_of
+from oddlink.scorer import GraphScorer
+from oddlink.synthetic.company.simulation import CAMPAIGNS, midnight, simulate
+from oddlink.training.bundle import Bundle
+
+HOUR, DAY = 3_600, 86_400
+
+
+def spray(source, count, start):
+    users = [f"{source}-{number}" for number in range(count)]
+    rest = {"source": source, "destination": f"gate-{source}", "outcome": "failure"}
+    return pl.DataFrame({"time": start + np.arange(count, dtype=float), "user": users, **rest})
+
+
+@pytest.mark.parametrize("campaign", CAMPAIGNS)
+def test_each_kind_of_campaign_alerts(logons, campaign):
+    frame = simulate(users=60, days=14, seed=0, attacks=[campaign], campaigns=1, attacks_from=9)
+    live = frame.filter(pl.col("time") >= midnight(9))
+    assert logons.score_frame(live).filter(live["label"] == 1)["alert"].any()
+
+
+def test_attacks_do_not_blind_the_graph_to_the_next(logons):
+    now = logons.describe().time
+    alerts = [logons.score_frame(spray(f"h{n}", 8000 if n == 7 else 60, now))["alert"].sum() for n in range(12)]
+    assert min(alerts) >= 60 / 2
+
+
+def test_a_failure_does_not_make_its_pairs_known(logons):
+    failures = spray("outside", 1, logons.describe().time)
+    logons.score_frame(pl.concat([failures] * 3))
+    success = logons.score(batch_of(failures.with_columns(outcome=pl.lit("success"))), explain="all")
+    assert "new-pair" in success.results(explain="all")[0].flags
+
+
+def test_a_logon_is_one_row_of_three_edges_and_an_absent_end_drops_two():
+    graph, logon = GraphScorer.cold(), {"time": 1.0, "user": "alice", "destination": "db", "outcome": "success"}
+    graph.score_frame(pl.DataFrame([logon | {"source": None}]))
+    assert (graph.describe().edges, graph.describe().nodes, graph.describe().pairs) == (1, 2, 1)
+    graph.score_frame(pl.DataFrame([logon | {"source": "ws"}]))
+    assert (graph.describe().edges, graph.describe().nodes, graph.describe().pairs) == (2, 3, 3)
+    assert {(peer.node, peer.relation) for peer in graph.node("user:alice").neighbors} == {
+        ("host:db", "user-destination"),
+        ("host:ws", "user-source"),
+    }
+
+
+def backlog(frame, time):
+    """Half of the hosts are cut off for two hours of a working day, and then send what they kept."""
+    start = frame[time][0] + 9 * HOUR
+    held = pl.col(time).is_between(start, start + 2 * HOUR) & (pl.int_range(pl.len()) % 2 == 0)
+    return frame.sort(pl.when(held).then(start + 2 * HOUR).otherwise(pl.col(time)), maintain_order=True)
+
+
+def wrong_clock(hours):
+    def shifted(frame, time):
+        source = "source" if time == "time" else "u"
+        busiest = frame[source].mode().sort()[0]
+        return frame.with_columns(pl.col(time) + hours * HOUR * pl.col(source).eq_missing(busiest))
+
+    return shifted
+
+
+def outage(frame, time):
+    return frame.with_columns(pl.col(time) + 3 * DAY)
+
+
+def one_stamp_years_ahead(frame, time):
+    return frame.with_columns(pl.col(time) + 1e9 * (pl.int_range(pl.len()) == 100))
+
+
+TROUBLES = [backlog, wrong_clock(20), wrong_clock(-5), outage, one_stamp_years_ahead]
+NAMES = ["backlog", "fast-clock", "slow-clock", "outage", "one-stamp"]
+
+
+@pytest.mark.parametrize("trouble", TROUBLES, ids=NAMES)
+@pytest.mark.parametrize("time", ["time", "t"], ids=["logons", "edges"])
+def test_a_troubled_feed_raises_no_storm(logon_bundle, logon_stream, edge_bundle, edge_stream, time, trouble):
+    bundle, normal = logon_bundle, logon_stream.filter(label=0)
+    if time == "t":
+        bundle, normal = edge_bundle, edge_stream.filter(pl.col("u") != "stranger")
+    calm, troubled = (
+        GraphScorer(Bundle.load(bundle).state()).score_frame(frame)["alert"].sum()
+        for frame in (normal, trouble(normal, time))
+    )
+    assert troubled <= calm + 10
+
+
+def test_one_stamp_far_ahead_is_flagged_and_does_not_move_the_clock(graph, edge_stream):
+    results = graph.score(batch_of(one_stamp_years_ahead(edge_stream.head(102), "t")), explain="all").results(
+        explain="all"
+    )
+    assert "ahead" in results[100].flags
+    assert "late" not in results[101].flags
+    assert graph.describe().time == edge_stream["t"][101]
