@@ -31,5 +31,5 @@ def unpack_bundle(packed: bytes) -> Bundle:
                         raise BundleError(f"the archive holds {name[:80]!r} twice: send one bundle")
                     files[name] = packed[member.offset_data : member.offset_data + member.size]
     except (tarfile.TarError, ValueError, zlib.error) as error:
-        raise BundleError(f"the body is not a bundle's folder as an uncompressed tar file: {error}") from error
+        raise BundleError(f"the body is not a bundle's folder as a tar file: {error}") from error
     return Bundle.from_files(files)

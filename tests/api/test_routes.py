@@ -15,11 +15,12 @@ def test_an_object_an_array_ndjson_and_gzip_are_one_thing(service, graph, edges)
         (b"[" + line + b"]", {}),
         (line + b"\n", {}),
         (gzip.compress(line), {"Content-Encoding": "gzip"}),
+        (gzip.compress(line), {}),
     ]
     replies = [service.http.post(f"{graph}/edges?learn=false", content=body, headers=h).json() for body, h in bodies]
     assert replies[0]["model"] == service.http.get(graph).json()["model"]
     assert [replies[0][count] for count in ("accepted", "duplicates", "rejected")] == [1, 0, 0]
-    assert replies == [replies[0]] * 4
+    assert replies == [replies[0]] * len(bodies)
 
 
 @pytest.mark.parametrize(

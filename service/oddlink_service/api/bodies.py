@@ -27,7 +27,7 @@ _INFLATED_STEP = 1 << 20
 
 
 async def read_body(request: Request, limit: int | None = None) -> bytes:
-    """The body, gunzipped if its header says so. It counts against the service's buffer until the reply is sent."""
+    """The body, gunzipped if need be. It counts against the service's buffer until the reply is sent."""
     settings = service_of(request).settings
     limits = limit or settings.max_body_bytes, limit or settings.max_inflated_bytes
     return await _read(request, *limits, hold=functools.partial(hold_bytes, request))
@@ -58,7 +58,8 @@ async def _read(request: Request, limit: int, inflated_limit: int, hold: Callabl
     if encoding not in ("", "identity", "gzip", "x-gzip"):
         raise UnsupportedError(f"Content-Encoding {encoding[:40]!r} is not read: send gzip, or no encoding")
     body = await _received(request, limit, hold)
-    if encoding.endswith("gzip"):
+    # A file that is posted as it lies may be gzipped with no header to say so.
+    if encoding.endswith("gzip") or body.startswith(b"\x1f\x8b"):
         async with service_of(request).inflating:
             body = await asyncio.to_thread(_gunzip, body, inflated_limit)
         hold(len(body))

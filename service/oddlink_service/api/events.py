@@ -17,10 +17,9 @@ from oddlink.events.logs.reader import LogReader, TooManyRecordsError
 from oddlink.events.logs.tally import Cause, Tally
 from oddlink.events.rows import retry_keys
 from oddlink_service.api.access import Ingest, Read
-from oddlink_service.api.bodies import _gunzip, read_body
+from oddlink_service.api.bodies import read_body
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import Feed, feeds_of
-from oddlink_service.api.guard import hold_bytes
 from oddlink_service.api.quick_route import QuickRoute
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import GraphName, Service, TheService, service_of
@@ -137,7 +136,7 @@ async def take_logs(
     replica, feeds, now = await service.existing(graph), feeds_of(service), time.time()
     columns, naming = (replica.scorer.columns, replica.scorer.naming) if replica else (None, None)
     reader = LogReader(feeds.names(graph, naming), now, format=format, columns=columns, timeless=True, most=MAX_RECORDS)
-    body = await _body(request, service)
+    body = await read_body(request, service.settings.max_log_bytes)
     rows = min(_ROWS_AN_ENTRY, service.settings.max_queued_rows)
 
     def parse() -> list[LogonBatch]:
@@ -159,16 +158,6 @@ async def take_logs(
             service.metrics.count_rejects(graph if replica else "", {"record": rejected})
     _add_passed_over(answer, reader)
     return answer
-
-
-async def _body(request: Request, service: Service) -> bytes:
-    """A rotated log that is posted as it lies is gzipped, and no header says so."""
-    body = await read_body(request, service.settings.max_log_bytes)
-    if body.startswith(b"\x1f\x8b"):
-        async with service.inflating:
-            body = await asyncio.to_thread(_gunzip, body, service.settings.max_log_bytes)
-        hold_bytes(request, len(body))
-    return body
 
 
 def _add_retry_keys(batches: list[LogonBatch], request: Request, body: bytes, reader: LogReader, now: float) -> None:

@@ -9,6 +9,7 @@ import resource
 import signal
 import socket
 import ssl
+import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -36,6 +37,8 @@ KEEP_ALIVE_SECONDS = 120
 DRAIN_SECONDS = 20
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 """Python's 700 would start a collection within every batch, which finds nothing to free."""
+_GIL_SECONDS = 0.0005
+"""At Python's 5 ms, a single edge could wait that long for a thread that packs a checkpoint."""
 _FILES_A_CONNECTION = 8
 """Idle connections are not counted against the limit, and the store needs some too."""
 
@@ -85,6 +88,7 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
         gc.collect()
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        sys.setswitchinterval(_GIL_SECONDS)
         service.started.set()
         about = {"url": url, "store": service.replicas.store.description, "graphs": ",".join(service.replicas.loaded)}
         _log.info("ready", extra=about)
