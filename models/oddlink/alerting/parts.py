@@ -1,8 +1,8 @@
 """The parts of a score, and how they are fused.
 
 Each part is on one scale, -log10 of the share of normal traffic that is as high. The fused value is the log of a
-weighted sum of one over those shares, so a part with a hundredth of another's weight must be a hundred times rarer to
-count as much. That value is calibrated in its turn, and is then the score.
+weighted sum of the odds against those shares, so a part with a hundredth of another's weight must be a hundred times
+rarer to count as much. That value is calibrated in its turn, and is then the score.
 """
 
 import math
@@ -46,6 +46,7 @@ A part that is mostly zero has few peaks, and many of them are attacks: a fitted
 
 ROW_KINDS = (*KINDS, "burst")
 _CONTEXT_KIND, _STRUCTURE_KIND, _BURST_KIND = (ROW_KINDS.index(kind) for kind in ("c", "s-c", "burst"))
+_NOTHING = 1e-6
 LN_10 = math.log(10.0)
 
 
@@ -62,10 +63,10 @@ def fuse(row: Record, weights: Array) -> float:
 
     A failure got no one anywhere, and is mostly a slip of the hand. It counts only as evidence.
     """
-    total, heaviest, top = 0.0, 0.0, LEARNED
+    total, heaviest, top = _NOTHING, 0.0, LEARNED
     for part in range(EVIDENCE if row.failed else 0, len(PARTS)):
-        if weights[part] > 0.0 and not math.isnan(row.parts[part]):
-            term = weights[part] * (math.exp(row.parts[part] * LN_10) if row.parts[part] > 0.0 else 1.0)
+        if weights[part] > 0.0 and row.parts[part] > 0.0:
+            term = weights[part] * (math.exp(row.parts[part] * LN_10) - 1.0)
             total += term
             if term > heaviest:
                 heaviest, top = term, part

@@ -19,7 +19,7 @@ _BATCH = 512
 _EPOCHS, _FEWEST_STEPS = 1, 300
 _LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.05
 _MOST_WEIGHT = 50.0
-_NOISE = 0.3
+_NOISE = 0.1
 """Added to inputs, in standard deviations, so that the network cannot learn a small graph's nodes by heart."""
 _NOISE_ROWS = 9 * _BATCH
 _RECENT, _MOST_CHECKED = 0.3, 50_000

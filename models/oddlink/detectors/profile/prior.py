@@ -12,7 +12,7 @@ from oddlink.detectors.contract import KINDS
 
 STRUCTURE = 1 + KINDS.index("s-c")
 _TRIED = np.arange(-2.0, 4.01, 0.25)
-_AFFORDABLE = 0.005
+_AFFORDABLE = 0.008
 """Of AUC on wrong destinations, against what their own class's logit reaches."""
 
 
