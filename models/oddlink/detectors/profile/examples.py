@@ -19,7 +19,7 @@ _WARM_UP = 0.1
 _MOST_REAL, _MOST_PROBES = 200_000, 300_000
 _MOST_REPLAYS = 6
 """A short history is replayed several times, each with other probes."""
-_REMEMBERED = 0.06
+_REMEMBERED = 0.025
 """Probes that enter memory, as real anomalies would, for each real edge."""
 _RARE_FIRST = 0.7
 """A pair's nth edge is sampled in proportion to n to minus this, and weighed to make up for it."""
