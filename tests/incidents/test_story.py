@@ -56,6 +56,18 @@ def test_a_scan_is_one_source_and_many_targets():
     assert told(desk) == ("scan", "Scan: ws1 tried 30 hosts as ann in 29 s.")
 
 
+def test_one_late_step_by_a_scanned_host_does_not_make_a_scan_lateral_movement():
+    def after_a_scan(user, seconds):
+        desk = Desk()
+        for n in range(25):
+            desk.logon("ann", "ws1", f"h{n}", n)
+        desk.logon(user, "h7", "db", seconds)
+        return told(desk)
+
+    assert after_a_scan("bob", 7300) == ("scan", "Scan: ws1 tried 25 targets; 2 h later one of them, h7, reached db.")
+    assert after_a_scan("bob", 300)[0] == after_a_scan("ann", 7300)[0] == "lateral-movement"
+
+
 def test_an_account_in_several_new_places_may_be_stolen():
     desk = Desk()
     for n in range(3):

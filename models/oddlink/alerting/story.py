@@ -16,6 +16,8 @@ _MANY = 5
 _WIDE = 20
 _SCAN_PACE_SECONDS = 120
 """Fewer than `_WIDE` targets are a scan only at this pace, or if most of them refuse: people do visit several."""
+_AFTERMATH_SECONDS = 3600
+"""Of the many hosts that a scan reaches, one will do something odd in the following hours by chance."""
 _GUESSES = 3
 """Failures that alert, for each target: by then a good many more have gone before."""
 _WAY_IN_WEIGHT = 0.25
@@ -63,6 +65,8 @@ def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
     span = _span(case)
     flood = len(case.sources) >= CROWD and 2 * max(case.targets.values()) > case.count
     failing = 2 * case.failures >= case.count
+    if len(hops) == 2 and (scan := _scan_with_aftermath(case, *hops)):
+        return "scan", scan
     if len(hops) >= 2 and not flood:
         return "lateral-movement", _movement(case, hops) + _besides(case)
     if len(case.refused) >= _MANY and failing:
@@ -143,6 +147,18 @@ def _movement(case: Case, hops: list[Step]) -> str:
     return f"{sentence}, as {bare(first)}"
 
 
+def _scan_with_aftermath(case: Case, first: Step, onward: Step) -> str | None:
+    """A wide scan stays a scan if all that follows is one late step, and not by the account that scanned."""
+    reached = {step.target for step in case.steps if step.source == first.source}
+    alone = case.sources.keys() == {first.source, onward.source} and case.sources[onward.source] == 1
+    same_account = onward.account is not None and onward.account == first.account
+    if len(reached) < _WIDE or not alone or same_account or onward.t - first.t < _AFTERMATH_SECONDS:
+        return None
+    scanned = {name: count for name, count in case.targets.items() if name != onward.target or name in reached}
+    later = f"{_duration(onward.t - first.t)} later one of them, {bare(onward.source)}, reached {bare(onward.target)}"
+    return f"Scan: {bare(first.source)} tried {_some(scanned, 'targets')}; {later}"
+
+
 def _besides(case: Case) -> str:
     """What else a path's incident holds that must not be lost from its sentence."""
     if len(case.refused) >= _MANY:
@@ -216,8 +232,11 @@ def _alerts(case: Case) -> str:
 
 
 def _span(case: Case) -> str:
-    seconds = case.last - case.first
+    return f" in {_duration(case.last - case.first)}"
+
+
+def _duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f" in {seconds / size:.0f} {unit}"
-    return f" in {max(seconds, 1):.0f} s"
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
