@@ -39,7 +39,7 @@ def test_brute_force_is_many_failures_on_few_accounts():
     desk = Desk()
     for n in range(40):
         desk.logon("root", "evil", "db", n, failed=True)
-    assert told(desk) == ("brute-force", "Brute force from evil: 40 failed logons as root to db in 39 s.")
+    assert told(desk) == ("brute-force", "Brute force from evil: at least 40 failed logons as root to db in 39 s.")
 
 
 def test_an_account_that_stands_in_for_a_missing_end_is_not_called_a_host():

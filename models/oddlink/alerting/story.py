@@ -76,7 +76,9 @@ def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
     if len(case.targets) >= (_MANY if quick or failing else _WIDE) and not flood:
         return "scan", f"Scan: {sources} {'tried' if failing else 'reached'} {targets}{_as(case)}{span}"
     if case.failures >= _GUESSES * len(case.targets) and case.refused and failing:
-        failures = f"{case.failures:,} failed logons as {_some(case.refused, 'accounts')}{_to(case, targets)}"
+        who = _some(case.refused, "accounts")
+        # Only alerts are counted, and the first guesses look like typing errors.
+        failures = f"at least {case.failures:,} failed logons as {who}{_to(case, targets)}"
         return "brute-force", f"Brute force{_from(case, sources)}: {failures}{span}{_break_in(case)}"
     if flood:
         return "flood", f"Flood: {sources} raised {case.count:,} alerts on {target}{span}"
@@ -164,7 +166,7 @@ def _besides(case: Case) -> str:
     if len(case.refused) >= _MANY:
         return f", with {_some(case.refused, 'accounts')} sprayed"
     if case.failures >= _WIDE:
-        return f", with {case.failures:,} failed logons"
+        return f", with at least {case.failures:,} failed logons"
     return f", with {_some(case.targets, 'targets')} in all" if len(case.targets) >= _WIDE else ""
 
 
