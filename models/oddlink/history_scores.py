@@ -17,6 +17,7 @@ from oddlink.events.batch import HOST_PREFIX, USER_PREFIX
 from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, batch_of, is_logons, message_columns, time_column
 from oddlink.events.history import FileHistory
 from oddlink.events.options import FileOptions
+from oddlink.events.times import COUNTS_BELOW
 from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
 from oddlink.training.bundle import Bundle
@@ -53,8 +54,9 @@ def scorer_of(bundle: Bundle) -> GraphScorer:
 
 
 def as_trained(options: FileOptions, bundle: Bundle) -> FileOptions:
-    """Columns that were chosen for training need not be chosen again."""
-    return dataclasses.replace(options, as_trained=bundle.training.get("fields"))
+    """Columns that were chosen for training need not be chosen again, and times count as they did there."""
+    counts_seconds = bundle.training.get("last", COUNTS_BELOW) < COUNTS_BELOW
+    return dataclasses.replace(options, as_trained=bundle.training.get("fields"), counts_seconds=counts_seconds)
 
 
 def check_fit(history: FileHistory, bundle: Bundle) -> None:

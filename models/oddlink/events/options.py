@@ -30,3 +30,5 @@ class FileOptions:
     keep_order: bool = False
     as_trained: Mapping[str, str] | None = None
     """The columns that were `u`, `v` and `t` in training. They count where a table has them all and none is chosen."""
+    counts_seconds: bool = False
+    """The history counted seconds from its start, so 45658 is more of them and not a spreadsheet's date."""

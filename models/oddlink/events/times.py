@@ -19,10 +19,15 @@ from oddlink.errors import InputError
 from oddlink.events.batch import MAX_SECONDS_AHEAD, MAX_TIME
 
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+EXCEL = "excel"
+"""A spreadsheet's serial dates: days since 30 December 1899."""
 ORDERS = ("dmy", "mdy", "ymd")
 
 # As seconds each of these would be the year 5138, and in the next unit it is 1973.
 _LEAST_MS, _LEAST_US, _LEAST_NS = 1e11, 1e14, 1e17
+COUNTS_BELOW = 1e8
+"""Fewer seconds than this (1973) are not a clock's: they count from the start of a data set."""
+_EXCEL_1970, _EXCEL_1990 = 25_569, 32_874
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _ISO_FORM = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,9})?"
@@ -87,6 +92,29 @@ def pattern_of_digits(t: NDArray[np.float64]) -> str | None:
     return None
 
 
+def may_be_excel(least: float, most: float, now: float) -> bool:
+    """Whether numbers over this range are also a spreadsheet's dates, from 1990 to a year ahead."""
+    return _EXCEL_1990 <= least <= most <= _EXCEL_1970 + now / 86_400 + 366
+
+
+def check_not_excel(t: NDArray[np.float64], now: float) -> None:
+    """Refuse seconds that may be serial dates. A spreadsheet leaves as text the dates it cannot read, so they mix."""
+    counts = t < COUNTS_BELOW
+    least, most = t.min(initial=math.inf, where=counts), t.max(initial=-math.inf, where=counts)
+    if may_be_excel(least, most, now):
+        day = rfc3339(float(seconds_of_excel(least)))[:10]
+        raise InputError(
+            f"the time {least:.12g} reads both as a spreadsheet's date ({day}) and as a count of seconds: "
+            f"give --time-format {EXCEL}, or --time-format s"
+        )
+
+
+def seconds_of_excel(days: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    """To the millisecond, which is all that a spreadsheet keeps."""
+    milliseconds: NDArray[np.float64] = np.rint((np.asarray(days) - _EXCEL_1970) * 86_400_000)
+    return milliseconds / 1e3
+
+
 def check_time(t: float, now: float) -> float:
     """Give back seconds that an edge may have, and refuse the rest."""
     if t < 0:
@@ -108,15 +136,15 @@ def rfc3339(t: float) -> str:
 
 
 def check_spelling(spelling: str | None) -> None:
-    if not (spelling is None or spelling in UNITS or spelling in ORDERS or "%" in spelling):
-        choices = ", ".join([*UNITS, *ORDERS])
+    if not (spelling is None or spelling in (*UNITS, EXCEL, *ORDERS) or "%" in spelling):
+        choices = ", ".join([*UNITS, EXCEL, *ORDERS])
         raise InputError(f"the time format {spelling!r} is none of {choices}, nor a pattern such as '%d/%m/%Y %H:%M'")
 
 
 def seconds_of_column(column: pl.Series, spelling: str | None = None) -> NDArray[np.float64]:
     """A column of numbers, text or datetimes, with NaN for each value that is not a time.
 
-    `spelling` is one of UNITS, one of ORDERS, or a pattern for `strptime`.
+    `spelling` is one of UNITS, EXCEL, one of ORDERS, or a pattern for `strptime`.
     """
     check_spelling(spelling)
     if column.dtype in (pl.Datetime, pl.Date):
@@ -129,7 +157,10 @@ def seconds_of_column(column: pl.Series, spelling: str | None = None) -> NDArray
         column = column.cast(pl.String).str.strip_chars()
     numbers = column.cast(pl.Float64, strict=False)
     found: NDArray[np.float64] = numbers.to_numpy(writable=True)
-    found = found / UNITS[spelling] if spelling in UNITS else seconds_of_numbers(found)
+    if spelling == EXCEL:
+        found = seconds_of_excel(found)
+    else:
+        found = found / UNITS[spelling] if spelling in UNITS else seconds_of_numbers(found)
     if numbers.null_count() > column.null_count():
         dates = (numbers.is_null() & column.is_not_null()).arg_true()
         found[dates.to_numpy()] = _of_dates(column.gather(dates), spelling if spelling in ORDERS else None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from oddlink.events.batch import MAX_TIME
 from oddlink.events.reading.cells import as_text
 from oddlink.events.reading.pieces import opened
 from oddlink.events.tables import Table, read_table
-from oddlink.events.times import is_time, seconds_of_column
+from oddlink.events.times import check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
 from oddlink.series.names import check_name, is_label, is_row_number, time_rank
 from oddlink.series.settings import FIRST_DATE
@@ -137,6 +138,8 @@ def _holds_dates(column: pl.Series) -> bool:
 
 def _times(table: Table, column: pl.Series, spelling: str | None, notes: list[str]) -> Array:
     t = seconds_of_column(column, spelling)
+    if spelling is None and not column.dtype.is_temporal():
+        check_not_excel(t, datetime.now().timestamp())
     t = np.where((t >= 0) & (t < MAX_TIME), t, np.nan)
     wrong = np.flatnonzero(np.isnan(t)).tolist()
     if 2 * len(wrong) > len(t):

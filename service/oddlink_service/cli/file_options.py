@@ -49,7 +49,7 @@ _OPTIONS = [
     Option("categorical", list[str] | None, "COLUMNS", "Read these as categories, though they hold numbers."),
     Option("numeric", list[str] | None, "COLUMNS", "Read these as numbers."),
     Option("header", list[str] | None, "NAMES", "Names for the columns of a file that has none: 'u,v,t,label'."),
-    Option("time_format", str | None, "FORMAT", "dmy, mdy or ymd; s, ms, us or ns; or a pattern such as '%Y%m%d'."),
+    Option("time_format", str | None, "FORMAT", "dmy, mdy, ymd; s, ms, us, ns; excel; or a pattern such as '%Y%m%d'."),
     Option("decimal", str | None, "MARK", "'.' or ',', where the numbers do not settle it."),
     Option("format", str | None, "NAME", f"Of raw logs, where their records do not tell: {_FORMATS}."),
     Option("mapping", Path | None, "FILE", "Says which fields of any other JSON or CSV log are which."),

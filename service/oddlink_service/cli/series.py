@@ -27,7 +27,7 @@ _WIDE = "One column for each series, and perhaps one of times: CSV, TSV, JSON Li
 _DETECTORS = "graph, gdn, zscore, pca"
 _READING = [
     Option("t", str | None, "COLUMN", "The column of times."),
-    Option("time_format", str | None, "FORMAT", "s, ms, us, ns, dmy, mdy, ymd, or a pattern such as %d/%m/%Y %H:%M."),
+    Option("time_format", str | None, "FORMAT", "s, ms, us, ns, excel, dmy, mdy, ymd, or a pattern such as %d/%m/%Y."),
     Option("decimal", str | None, "MARK", "The decimal mark: a point or a comma."),
     Option("header", list[str] | None, "NAMES", "Names for the columns of a file that has none."),
 ]

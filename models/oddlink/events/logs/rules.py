@@ -47,7 +47,7 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         if taken := [name for name in self.attributes if name in _EVENT_FIELDS or name.startswith("label_")]:
             raise ValueError(f"an attribute cannot be called {taken[0]!r}")
         if self.time_format in ORDERS:
-            raise ValueError("time_format is s, ms, us, ns or a pattern such as '%d/%m/%Y %H:%M:%S'")
+            raise ValueError("time_format is s, ms, us, ns, excel or a pattern such as '%d/%m/%Y %H:%M:%S'")
         try:
             check_spelling(self.time_format)
         except InputError as error:

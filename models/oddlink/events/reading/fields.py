@@ -71,9 +71,10 @@ def with_day(clock: pl.Series, day: pl.Series) -> pl.Series:
 class Times:
     """A time column, gathered in pieces. Dates such as 03/04/2026 wait until all of them can settle their order."""
 
-    def __init__(self, spelling: str | None) -> None:
+    def __init__(self, spelling: str | None, counts_seconds: bool) -> None:
         times.check_spelling(spelling)
         self._spelling = spelling
+        self._may_be_excel = spelling is None and not counts_seconds
         self._seconds: list[NDArray[np.float64]] = []
         self._rows = 0
         self._waiting: list[pl.DataFrame] = []
@@ -81,6 +82,7 @@ class Times:
     def add(self, cells: pl.Series, mark: str | None) -> None:
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Time):
             raise InputError(f"column {cells.name!r} holds {cells.dtype.base_type()} values, which are not times")
+        self._may_be_excel &= not cells.dtype.is_temporal()
         if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
             cells = cells.cast(pl.String)
         if cells.dtype != pl.String:
@@ -96,7 +98,7 @@ class Times:
         self._rows += len(cells)
 
     def _of_text(self, cells: pl.Series, mark: str | None) -> NDArray[np.float64]:
-        if self._spelling and self._spelling not in times.UNITS:
+        if self._spelling and self._spelling not in (*times.UNITS, times.EXCEL):
             return times.seconds_of_column(cells, self._spelling)
         dated = cells.str.contains(":", literal=True).fill_null(False)
         found = np.full(len(cells), np.nan)
@@ -126,6 +128,8 @@ class Times:
                 f"every time reads both as a count and as a date in digits: give --time-format '{pattern}', "
                 "or --time-format s or ms for a count"
             )
+        if self._may_be_excel:
+            times.check_not_excel(t, now)
         faults.add(np.isnan(t), field, "is missing")
         impossible = ~times.possible_times(t, now) & ~np.isnan(t)
         faults.add(impossible & (t < 0), field, "is negative, or before 1970")

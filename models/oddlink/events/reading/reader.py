@@ -38,7 +38,7 @@ class Reader:
         self.options, self.naming = options, naming
         self._message = Message(options, columns, text)
         self._listed = None if columns is None else [column.name for column in columns]
-        self._times = fields.Times(options.time_format)
+        self._times = fields.Times(options.time_format, options.counts_seconds)
         self._gathered = Gathered()
         self._readings: dict[str, MessageColumn | ColumnReading] = {}
         self._logons: bool | None = None

@@ -1,13 +1,13 @@
 """Any other JSON or CSV log, read as a mapping file says."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from oddlink.errors import InputError
 from oddlink.events.logs.fields import Record, at, text, text_at
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.logs.rules import Mapping, OneOrMore, Values, listed
-from oddlink.events.times import UNITS
+from oddlink.events.times import COUNTS_BELOW, EXCEL, UNITS, may_be_excel, seconds_of_excel
 
 _SUCCESS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
 _FAILURE = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
@@ -70,16 +70,30 @@ def _failed(word: str, mapping: Mapping) -> bool | None:
 def _time(value: object, spelling: str | None, context: Context) -> float | None:
     if spelling is None or value is None:
         try:
-            return context.time(value)
+            t = context.time(value)
         except InputError as error:
             raise InputError(f"{error}, or give time_format in the mapping") from None
+        if t is not None and t < COUNTS_BELOW:
+            _check_count(t, context)
+        return t
     try:
+        if spelling == EXCEL:
+            days = float(str(value).replace(",", "."))
+            return context.local(datetime.fromtimestamp(float(seconds_of_excel(days)), UTC))
         if spelling in UNITS:
             return float(str(value)) / UNITS[spelling]
         moment = datetime.strptime(text(value).strip(), spelling)
-    except ValueError:
+    except (ValueError, OverflowError, OSError):
         raise InputError(f"time: {str(value)[:80]!r} does not fit the mapping's time_format {spelling!r}") from None
     return moment.timestamp() if moment.tzinfo else context.local(moment)
+
+
+def _check_count(t: float, context: Context) -> None:
+    """A log that counts seconds from its start has shown that by the time it reaches a spreadsheet's dates."""
+    if not may_be_excel(t, t, context.now):
+        context.memory["mapped"] = "counts seconds"
+    elif "mapped" not in context.memory:
+        raise InputError(f'time: a spreadsheet date, or seconds? Give time_format "{EXCEL}" or "s" in the mapping')
 
 
 FORMAT = Format(_is_record, _read_record)
