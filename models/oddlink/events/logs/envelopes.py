@@ -6,8 +6,8 @@ from typing import NamedTuple
 from oddlink.events.logs.fields import Record, at, first, text, text_at
 from oddlink.events.logs.logon import NO_ENVELOPE, Envelope
 
-_LISTS = ("Records", "records", "value", "Events", "events", "data.events", "hits.hits")
-"""CloudTrail; Azure's Event Hubs; the Graph API; CloudTrail's lookup; Okta's event hooks; Elasticsearch."""
+_LISTS = ("Records", "records", "value", "Events", "events", "data.events", "hits.hits", "logEvents")
+"""CloudTrail; Azure's Event Hubs; the Graph API; CloudTrail's lookup; Okta's event hooks; Elasticsearch; CloudWatch."""
 _OBJECTS = ("event", "_source", "detail", "result")
 """Splunk's HEC; Elasticsearch; EventBridge; Splunk's export."""
 _TEXTS = ("message", "MESSAGE", "log", "_raw", "CloudTrailEvent", "event", "event.original", "line")

@@ -1,4 +1,4 @@
-"""Text cut into records: JSON objects, arrays, objects back to back, plain lines, or rows of a mapped CSV log.
+"""Text cut into records: JSON objects, arrays, objects back to back, XML events, lines, or rows of a mapped CSV log.
 
 A damaged record costs only itself: reading starts again at the next one.
 """
@@ -37,6 +37,10 @@ _TO_NEXT_BRACE = re.compile(r'(?:[^"{}\n]++|"(?:[^"\\\n]++|\\.)*+"?|\n(?=[\s"}\]
 """Past strings, and past the ends of lines that are followed by more of the same object."""
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
 _UP_TO_OBJECT = re.compile(r"[^{\n]*+")
+_XML_START = re.compile(r"(?:[\s\ufeff]++|<\?xml[^<>]*+>|</?Events>)*+")
+"""What Windows puts round its events."""
+_XML_EVENT, _XML_END = re.compile(r"<Event[\s>]"), re.compile(r"</Event>|(?=<Event[\s>])|\Z")
+_XML_TAG = re.compile(r"</?[A-Z]")
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER, _HEAD = 50, 100_000
 
@@ -62,6 +66,11 @@ def records(text: str, line: int = 1) -> Iterator[Numbered]:
                 else:
                     yield line, value
         elif content := content.strip(" \t\r\0\ufeff"):
+            if content.startswith(("<Event", "</Events", "<?xml")):
+                before = position
+                position, line = yield from _xml_events(text, position, line)
+                if position > before:
+                    continue
             yield line, content
         position, line = end + 1, line + 1
 
@@ -115,8 +124,28 @@ def _end_of_value(text: str, start: int) -> int:
     return len(text)
 
 
+def _xml_events(text: str, position: int, line: int) -> Generator[Numbered, None, tuple[int, int]]:
+    """Events that span lines, or share one as Event Viewer saves them. Gives the place reached."""
+    while True:
+        start = _XML_START.match(text, position).end()  # type: ignore[union-attr]
+        line += text.count("\n", position, start)
+        if not _XML_EVENT.match(text, start):
+            return start, line
+        end = _XML_END.search(text, start + 1)
+        assert end is not None
+        position = end.end()
+        if end[0]:
+            yield line, text[start:position]
+        else:
+            position = start + len(text[start:position].partition("\n")[0])
+            yield line, Damaged("an XML event that is cut short", text[start:position])
+        line += text.count("\n", start, position)
+
+
 def ends_record(line: str) -> bool:
     """Whether text can be cut after this line."""
+    if _XML_TAG.match(line):
+        return line.rstrip().endswith("</Event>")
     return not line[0].isspace() and not line.rstrip().endswith(("{", "[", ","))
 
 

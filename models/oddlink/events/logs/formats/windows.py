@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from oddlink.events.logs.envelopes import envelope_of
 from oddlink.events.logs.fields import Record, at, first, part, text, text_at
 from oddlink.events.logs.logon import (
     SERVICE_TICKET,
@@ -162,6 +163,8 @@ def _time_and_id(record: Record, event: _Event, context: Context) -> tuple[float
     if type(stamp) is str and stamp.startswith("/Date("):
         stamp = stamp[6:19]  # PowerShell's milliseconds
     shipped = record.get("@timestamp")
+    if not (stamp or shipped):
+        stamp = envelope_of(record).time  # Splunk's export, Vector and Graylog put their own beside the event's fields
     time = own = context.time(stamp or shipped)
     if shipped and stamp is not shipped and type(stamp) is str and not (context.names.zone or is_zoned(stamp)):
         time = context.time(shipped)  # NXLog writes local time, and does not say where
