@@ -6,9 +6,12 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
 
+from oddlink_service.api import events
+from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import RETRY_SECONDS, Feeds
 from tests.logs import written
 from tests.logs.conftest import HISTORY, run
+from tests.logs.reading import read
 
 LIVE = written.made(300, seed=1, first=HISTORY)
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -183,3 +186,28 @@ def test_otlp_reports_rejected_records_as_a_partial_success_and_refuses_what_is_
     assert http.post(path, json=misshapen).json()["partialSuccess"]["rejectedLogRecords"] == "2"
     assert http.post(path, content=b"\xff\xff", headers=PROTOBUF).status_code == 400
     assert http.post(path, json=[1]).status_code == 400
+
+
+def test_too_many_lines_are_refused_before_any_is_read(monkeypatch):
+    monkeypatch.setattr(events, "MAX_RECORDS", 3)
+    reader = read(text="")
+    with pytest.raises(TooLargeError):
+        events.read_as_text(b"junk\n" * 5, reader)
+    assert reader.records == 0
+    events.read_as_text(json.dumps(written.nxlog(LIVE[0]), indent=1).encode(), reader)
+    assert len(reader.logons) == 1
+
+
+def test_hec_answers_the_probe_of_dockers_log_driver(log_service):
+    assert log_service.http.options("/services/collector/event/1.0", headers={"Authorization": ""}).status_code == 200
+
+
+@pytest.mark.parametrize("what", ["/nodes/user:leaver", ""])
+def test_no_sample_of_the_feed_outlives_an_erasure_or_its_graph(log_service, what):
+    head = b"Mar  2 02:14:07 db1 sshd[9]: "
+    lines = head + b"Accepted password for leaver from 10.0.0.5 port 22 ssh2\n" + head + b"session opened for leaver"
+    post(log_service, "erased", lines)
+    assert "leaver" in log_service.http.get("/v1/graphs/erased/feed").text
+    assert log_service.http.delete("/v1/graphs/erased" + what).status_code == 204
+    assert "leaver" not in log_service.http.get("/v1/graphs/erased/feed").text
+    log_service.http.delete("/v1/graphs/erased")

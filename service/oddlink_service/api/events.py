@@ -1,6 +1,8 @@
 """The way in for authentication logs, raw or normalised. `hec` and `otlp` come this way too."""
 
 import asyncio
+import itertools
+import re
 import time
 from collections.abc import Callable
 from typing import Annotated
@@ -36,6 +38,8 @@ MAX_RECORDS = 1_000_000
 
 _MOST_CONTAINERS = 4 * MAX_RECORDS
 """Objects, arrays and lines in a body. Decoding `{},{},...` takes 25 times its size in memory."""
+_RECORD_LINE = re.compile(rb'\n[^\s"\[\]}<]|\n<\d')
+"""A line that is not more of the JSON or XML above it."""
 _LARGE_BODY_BYTES = 200_000
 """About 10 ms of the slowest format. A larger body is read in a thread, so that health checks are still answered."""
 _ROWS_AN_ENTRY = 50_000
@@ -114,6 +118,9 @@ async def get_feed(graph: GraphName, _: Read, service: TheService) -> Response:
 
 def read_as_text(body: bytes, reader: LogReader) -> None:
     check_nesting(body)
+    # Counting them is far quicker than reading a million records to refuse the next.
+    if body.count(b"\n") > MAX_RECORDS and any(itertools.islice(_RECORD_LINE.finditer(body), MAX_RECORDS, None)):
+        raise TooLargeError(f"the request holds more than {MAX_RECORDS:,} records: send smaller batches")
     reader.read_text(body.decode("utf-8-sig", "replace"))
 
 

@@ -77,6 +77,11 @@ class Feeds:
         elif tally.count("rejected"):
             self._warn("the feed has records that are rejected", graph, feed, tally)
 
+    def drop_samples(self, graph: str) -> None:
+        """Samples and causes quote records, which may name what is being erased. The counts stay."""
+        if feed := self.by_graph.get(graph):
+            feed.tally.causes = Tally().causes
+
     def _warn(self, what: str, graph: str, feed: Feed, tally: Tally) -> None:
         now = time.monotonic()
         if what not in feed.warned or now - feed.warned[what] >= _WARNING_SECONDS:

@@ -60,5 +60,7 @@ for _base in (_BASE, "/v1/graphs/{graph}" + _BASE):
     for _path in ("/event", "", "/event/1.0", "/raw", "/raw/1.0"):
         if _base + _path != f"{_BASE}/event":
             router.post(_base + _path, include_in_schema=False)(post_hec_events)
+        # Docker's log driver asks this, with no token, and starts no container unless it gets a 200.
+        router.options(_base + _path, include_in_schema=False)(hec_health)
     for _path in ("/health", "/health/1.0"):
         router.api_route(_base + _path, methods=["GET", "HEAD"], include_in_schema=False)(hec_health)
