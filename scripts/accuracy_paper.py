@@ -26,7 +26,7 @@ from oddlink.training.evaluation import evaluate
 SEEDS = (1001, 1002, 1003)
 """Of the injection. No setting was chosen on these."""
 TYPES = {"Synthetic": ("t", "c", "t-c", "s-c", "t-s-c"), "UCI": ("t", "s-c", "t-s-c"), "Enron": ("t", "s-c", "t-s-c")}
-NEURAL_EDGES = {"tgn": 600_000, "cawn": 50_000, "tcl": 150_000, "graphmixer": 100_000, "dygformer": 80_000}
+NEURAL_EDGES = {"tgn": 600_000, "cawn": 130_000, "tcl": 180_000, "graphmixer": 100_000, "dygformer": 80_000}
 """The budget of each network, the same on every graph."""
 NEURAL_SCORED = {"Synthetic": 20_000}
 """Of the synthetic graph's 158,000 test edges, since the slowest network scores 2,000 a second on one core."""
@@ -84,7 +84,8 @@ class Result:
 
 
 class Bench:
-    def __init__(self, data: Path, cache: Path, again: bool) -> None:
+    def __init__(self, data: Path, cache: Path, again: bool, networks: list[str]) -> None:
+        self.networks = networks
         self._data, self._cache = data, cache
         self._fresh: set[Path] | None = set() if again else None
         self._graph = functools.lru_cache(maxsize=1)(self._read)
@@ -156,7 +157,7 @@ def neural(graph: str, bench: Bench, **chosen: Any) -> Rows:
     """Each cell is the AUC of the logit, of the served score, and the paper's."""
     kinds = TYPES[graph]
     rows = [["AUC: logit / served (paper)", *kinds, "Logit less paper, at worst", "Edges trained", "CPU minutes"]]
-    for detector in NEURAL_EDGES:
+    for detector in bench.networks:
         result, paper = bench.run(graph, detector, **chosen), dict(zip(kinds, PAPER[graph, detector], strict=True))
         cells = [
             f"{result.mean(kind, 'logit_auc'):.1f} / {result.mean(kind):.1f} ({paper[kind]:.1f})" for kind in kinds
@@ -206,12 +207,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", metavar="part", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "oddlink" / "accuracy")
+    parser.add_argument("--networks", nargs="+", choices=NEURAL_EDGES, default=list(NEURAL_EDGES), help="only these")
     parser.add_argument("--again", action="store_true", help="run the parts even if their results are cached")
     parser.add_argument("--into", type=Path, help="a page whose tables, each after <!-- PART -->, are to be replaced")
     arguments = parser.parse_args()
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"no part is called {unknown[0]!r}; there are {', '.join(PARTS)}")
-    bench = Bench(arguments.data, arguments.cache, arguments.again)
+    bench = Bench(arguments.data, arguments.cache, arguments.again, arguments.networks)
     for part in arguments.parts or PARTS:
         table = f"<!-- {part} -->\n{markdown(PARTS[part](bench))}"
         print(table, flush=True)

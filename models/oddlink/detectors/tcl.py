@@ -32,7 +32,8 @@ class TclNetwork(Network):
         super().__init__(sizes, message_width, context)
         self.time = TimeEncoding(sizes.time)
         self.token = Linear(sizes.time + message_width, sizes.output)
-        self.depth = nn.Parameter(torch.randn(1 + sizes.neighbors, sizes.output))
+        # Small at first, or it drowns the times, by which attention finds the edges that the two ends share.
+        self.depth = nn.Parameter(0.1 * torch.randn(1 + sizes.neighbors, sizes.output))
         self.layers = nn.ModuleList(
             TransformerLayer(sizes.output, sizes.heads, sizes.dropout) for _ in range(sizes.layers)
         )
