@@ -8,7 +8,10 @@ from tests.console.site import ADMIN, Tab, chromium, incident_of, save_bundles, 
 REPEATS = 7
 # Timed in the page: the driver's own polling would add more than a view takes.
 OPEN = """async ([view, selector]) => {
-    const frame = () => new Promise(requestAnimationFrame);
+    const deadline = performance.now() + 30000;
+    const frame = async () => {
+        if ((await new Promise(requestAnimationFrame)) > deadline) throw new Error(`${view} was not drawn`);
+    };
     location.hash = `#/${view.split("/", 2).join("/")}/mutes`;
     while (document.querySelector("h1")?.textContent !== "Mutes" || !document.querySelector(".panel")) await frame();
     const started = performance.now();

@@ -4,7 +4,7 @@ import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { call, token, useGet, useTicks } from "oddlink/app/api.js";
 import { Shell, TopBar } from "oddlink/app/shell.js";
-import { address, replaceAddress, useAddress } from "oddlink/draw/address.js";
+import { address, currentAddress, replaceAddress, useAddress } from "oddlink/draw/address.js";
 import { html } from "oddlink/draw/parts.js";
 import { visible } from "oddlink/draw/words.js";
 
@@ -30,7 +30,7 @@ function Graphs({ signOut }) {
   const home = all.find(([, known]) => known === "default") ?? all[0];
   useEffect(() => {
     if (error?.status === 401 || error?.status === 403) signOut(token.get() && error.message);
-    else if (!kind && home) replaceAddress(address(home));
+    else if (home && !currentAddress().parts.length) replaceAddress(address(home));
   });
   if (all.some((each) => each[0] === kind && each[1] === name)) {
     return html`<${Shell} key="${kind}/${name}" all=${all} place=${place} signOut=${signOut} />`;

@@ -7,7 +7,7 @@ export function address(parts, query = {}) {
   return `#/${parts.map(encodeURIComponent).join("/")}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
-function current() {
+export function currentAddress() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash);
   try {
     return {
@@ -27,14 +27,14 @@ export function replaceAddress(target) {
 
 /** Change some settings of the present view. */
 export function setQuery(changes) {
-  const { parts, query } = current();
+  const { parts, query } = currentAddress();
   replaceAddress(address(parts, { ...query, ...changes }));
 }
 
 export function useAddress() {
-  const [place, setPlace] = useState(current);
+  const [place, setPlace] = useState(currentAddress);
   useEffect(() => {
-    const follow = () => setPlace(current());
+    const follow = () => setPlace(currentAddress());
     follow();
     addEventListener("hashchange", follow);
     return () => removeEventListener("hashchange", follow);

@@ -20,12 +20,12 @@ export function Attack({ incident, alerts }) {
   addSteps([...incident.steps, ...alerts], path, alerts.length < incident.alert_count, boxes, arrows);
   path.slice(1).forEach((to, at) => {
     const drawn = arrows.some((each) => each.from === path[at] && each.to === to);
-    if (!drawn) arrows.push({ from: path[at], to, role: "trail", lines: ["no alert"] });
+    if (!drawn) arrows.push({ from: path[at], to, role: "trail" });
   });
   addNeighbors(incident, alerts, boxes, arrows);
   const has = (role) => arrows.some((each) => each.role === role);
   const legend = [
-    has("trail") && ["trail", "Traced back"],
+    has("trail") && ["trail", "Traced back from its alerts"],
     has("path") && ["path", "The path"],
     has("step") && ["step", "Also alerted"],
     has("failed") && ["failed", "Refused"],
@@ -67,7 +67,10 @@ function addSteps(steps, path, partial, boxes, arrows) {
 function caption(steps, partial) {
   const accounts = [...new Set(steps.map((step) => step.account).filter(Boolean))];
   const who = accounts.length > 1 ? `${accounts.length}${partial ? "+" : ""} accounts` : accounts.map(labelOf)[0];
-  return [who && `as ${who}`, `${clock(steps[0].t)}, score ${steps[0].score.toFixed(1)}`].filter(Boolean);
+  return [
+    who && `${steps[0].failed ? "refused" : "as"} ${who}`,
+    `${clock(steps[0].t)}, score ${steps[0].score.toFixed(1)}`,
+  ].filter(Boolean);
 }
 
 /** What has no room is one box for each node that it hangs on. */

@@ -43,7 +43,7 @@ function place(boxes, arrows) {
   // dagre keeps its nodes in plain objects, where a name such as `__proto__` would not be safe: it gets numbers.
   const keys = new Map(boxes.map((each, at) => [each.id, `n${at}`]));
   const graph = new Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 10, ranksep: 72, marginx: 6, marginy: 6 });
+  graph.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 10, ranksep: 80, marginx: 6, marginy: 6 });
   for (const each of boxes) {
     const node = each.node ?? each.id;
     const text = each.label ?? labelOf(node);
@@ -79,7 +79,10 @@ function attached(edge, from, to) {
   const way = Math.sign(to.x - from.x);
   const start = { x: from.x + (way * from.width) / 2, y: from.y };
   const end = { x: to.x - way * (to.width / 2 + HEAD), y: to.y };
-  return { ...edge, points: [start, ...edge.points.slice(1, -1), end] };
+  // It runs level through its caption.
+  const level = ({ x, y }) =>
+    x === edge.x ? [-1, 1].map((side) => ({ x: x + (side * way * edge.width) / 2, y })) : { x, y };
+  return { ...edge, points: [start, ...edge.points.slice(1, -1).flatMap(level), end] };
 }
 
 function box({ id, node, label, text, note, role, x, y, width, height }, href) {

@@ -16,7 +16,7 @@ const PARTS = {
   failures: ["Failures", "Many logons failed"],
   forecast: ["Forecast", "Against the series' own rows before"],
   relation: ["Relation", "Against the other series in that row"],
-  step: ["Step", "Against the row just before"],
+  step: ["Step", "Against its last few rows"],
   season: ["Season", "Against its usual course"],
 };
 
