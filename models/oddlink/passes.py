@@ -83,4 +83,7 @@ def place(
     rows, messages = rows_of(batch), encoder.encode(batch)
     if hide_ties and len(order):
         order = canonical_order(rows, messages, order)
-    return Edges(directory.place(rows, order, learn, hide_ties), messages.vectors), messages.attributes
+    edges = directory.place(rows, order, learn, hide_ties)
+    if np.count_nonzero(messages.unknown):
+        edges["unknown"] = messages.unknown[edges["row"]]
+    return Edges(edges, messages.vectors), messages.attributes

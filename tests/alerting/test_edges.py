@@ -38,7 +38,7 @@ def test_a_flood_does_not_change_what_other_edges_score(graph, edge_stream):
     before = graph.score(probe, learn=False).score[0]
     graph.score_frame(edges("person-1", "server-1", edge_stream["t"][0] + np.arange(50_000) / 500))
     assert graph.score(probe, learn=False).score[0] == pytest.approx(before, abs=0.7)
-    assert before > graph.describe().threshold == 3
+    assert graph.describe().threshold < 3.3 < before
 
 
 def test_a_scan_alerts_and_names_the_hosts_scanned_before(graph, edge_stream):
@@ -91,6 +91,12 @@ def test_a_verdict_decides_whether_a_pair_alerts_from_then_on(graph, verdict, al
     graph.apply(SetVerdict(incident.id, verdict, 0.0))
     later = amid(graph, edges("stranger", "server-3", 3600.0 * np.arange(7 * 24), "telnet", 1e6), days=7)
     assert set(later["alert"]) == {alerts}
+
+
+@pytest.mark.parametrize("columns", [["auth"], ["bytes"], ["auth", "bytes"]], ids="-".join)
+def test_a_value_that_is_left_out_is_no_anomaly(graph, edge_stream, columns):
+    normal = edge_stream.filter(pl.col("u") != "stranger")
+    assert (graph.score_frame(normal.drop(columns))["score"] > 2).mean() < 0.02
 
 
 def test_a_mute_withholds_the_alert_and_leaves_the_score(graph):

@@ -31,6 +31,30 @@ def test_attacks_do_not_blind_the_graph_to_the_next(logons):
     assert min(alerts) >= 60 / 2
 
 
+def test_the_success_that_ends_a_brute_force_alerts(logons, logon_history):
+    usual = logon_history.filter(pl.col("user").str.starts_with("u"), outcome="success").tail(1).drop("id")
+    tries = pl.concat([usual] * 201).with_columns(
+        time=logons.describe().time + pl.int_range(201), outcome=pl.Series(["failure"] * 200 + ["success"])
+    )
+    assert logons.score_frame(tries)["alert"][-1]
+
+
+def test_a_spray_alerts_in_a_graph_that_has_seen_nothing_else():
+    assert GraphScorer.cold().score_frame(spray("outside", 200, 1e9))["alert"][-100:].all()
+
+
+def test_a_cold_start_and_a_new_feed_raise_no_flood(logon_history, logons):
+    cold = GraphScorer.cold()
+    assert cold.score_frame(logon_history, record=True)["alert"].mean() < 0.01
+    assert cold.casebook.opened <= 10 * 9  # the budget, for nine days
+    renamed = logon_history.with_columns(pl.col("user", "source", "destination") + "-new", pl.col("time") + 9 * DAY)
+    assert logons.score_frame(renamed)["alert"].mean() < 0.01
+
+
+def test_plain_edges_in_a_graph_of_logons_are_flagged_warming(logons, edge_stream):
+    assert "warming" in logons.score(batch_of(edge_stream.head(1)), explain="all").results(explain="all")[0].flags
+
+
 def test_a_failure_does_not_make_its_pairs_known(logons):
     failures = spray("outside", 1, logons.describe().time)
     logons.score_frame(pl.concat([failures] * 3))

@@ -6,24 +6,22 @@ from oddlink.compiled import Record, kernel
 from oddlink.graph.edges import PLAIN, U_ROLE, USER_TO_SOURCE, V_ROLE
 
 _FAN_OF_LOGONS = 0.5
-"""Logons to or from many hosts at once are how patches and backups look. Where the hosts are new, that is evidence."""
+"""Logons to many hosts at once, or from many known ones, are how patches, backups and mornings look."""
 
 
 @kernel
-def burst(records: Records, edge: Record) -> float:
+def burst(records: Records, edge: Record, trust: float) -> float:
     if edge.failed:
         return 0.0
     least = records.graph[0].least_usual
     of_pair = surprise(records.pairs[edge.pair].fast, 0, 1.0, edge.t, FAST_SECONDS, least)
-    of_ends = max(
-        surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least),
-        surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least),
-    )
+    of_u = surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least)
+    of_v = surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least)
     if edge.relation == PLAIN:
-        return max(of_pair, of_ends)
+        return max(of_pair, of_u, of_v)
     if edge.relation == USER_TO_SOURCE:
-        of_pair *= _FAN_OF_LOGONS
-    return max(of_pair, _FAN_OF_LOGONS * of_ends)
+        return _FAN_OF_LOGONS * max(of_pair, of_u, of_v)
+    return max(of_pair, _FAN_OF_LOGONS * of_u, of_v * (_FAN_OF_LOGONS if trust > 0.0 else 1.0))
 
 
 @kernel

@@ -42,6 +42,7 @@ _LONGEST_WAIT = 1024
 """Values between refits. A young curve is refitted whenever it has grown by a sixteenth."""
 _FITTED_RISE = 0.5
 """How far above its start a tail is vouched for by the peaks that were not censored."""
+_FLOOR_FROM = 2.5
 _BEND, _BEND_WIDTH = 8.0, 4.0
 """No window vouches for shares so small. Past there a score grows as a logarithm, without saturating."""
 
@@ -52,6 +53,7 @@ CURVE = np.dtype(
         ("tail_share", "f8"),
         ("slopes", "f8", (2,)),  # the least and the most that the tail's slope may be, if they are not zeros
         ("far_slope", "f8"),  # the least that it is past the peaks that it was fitted to
+        ("floor", "f8", (2,)),  # slope and intercept of a line that high scores stay above, whatever the window holds
         ("least_mass", "f8"),  # that the window keeps, where that is more than _LEAST_MASS
         ("forgets_youth", "?"),  # for values that are higher while all is new: keep only the last part of its life
         ("began", "f8"),
@@ -82,12 +84,18 @@ def _raw_at(position: float) -> float:
 @kernel
 def calibrated(curve: Record, raw: float) -> float:
     """The score of a raw value: 0 from a curve that has seen nothing."""
+    least = curve.floor[0] * raw + curve.floor[1]
+    score = max(_fitted(curve, raw), least if least >= _FLOOR_FROM else 0.0)
+    return score if score < _BEND else _BEND + _BEND_WIDTH * math.log1p((score - _BEND) / _BEND_WIDTH)
+
+
+@kernel
+def _fitted(curve: Record, raw: float) -> float:
     if raw > curve.tail_start:
         rise: float = (raw - curve.tail_start) * curve.tail_slope
         if rise > _FITTED_RISE and curve.far_slope > curve.tail_slope:
             rise = _FITTED_RISE + (rise - _FITTED_RISE) * curve.far_slope / curve.tail_slope
-        score: float = curve.tail_score + rise
-        return score if score < _BEND else _BEND + _BEND_WIDTH * math.log1p((score - _BEND) / _BEND_WIDTH)
+        return float(curve.tail_score + rise)
     position = _position(raw)
     below = int(position)
     return float(curve.knots[below] + (position - below) * (curve.knots[below + 1] - curve.knots[below]))

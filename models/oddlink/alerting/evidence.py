@@ -7,7 +7,7 @@ everyday logons stay quiet.
 import math
 
 from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, add, kept, level_at, surprise
-from oddlink.alerting.records import ABSENT, FAILING, FAILURES, ODDITY, Records, is_there, point_at
+from oddlink.alerting.records import ABSENT, FAILING, FAILURES, ODDITY, Records, actor_of, is_there, point_at
 from oddlink.compiled import Record, kernel
 from oddlink.graph.edges import PLAIN, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_SOURCE, V_ROLE
 
@@ -100,17 +100,28 @@ def _failure_weight(row: Record) -> float:
 
 
 @kernel
+def _failing(node: Record, added: float, t: float) -> float:
+    return max(
+        surprise(node.fast, FAILURES, added, t, FAST_SECONDS, 0.0),
+        surprise(node.slow, FAILING, added, t, SLOW_SECONDS, 0.0),
+    )
+
+
+@kernel
 def failure_evidence(records: Records, row: Record, t: float) -> float:
-    """For a failed logon: how far failures exceed the usual, in minutes or over a day.
+    """How far failures exceed the usual, in minutes or over a day: for a failure, and for the success that ends them.
 
     A host that is being sprayed from many sources shows it, but its own users' slips are not part of that.
     """
     highest, weight, parties = 0.0, _failure_weight(row), row.parties
+    if not row.failed:
+        actor = records.nodes[actor_of(parties)]
+        if not actor.refused or parties.account == ABSENT:
+            return 0.0
+        return min(_failing(actor, 0.0, t), _failing(records.nodes[parties.account], 0.0, t))
     for slot, share in ((parties.source, 1.0), (parties.account, 1.0), (parties.target, 0.5 * (1.0 - row.familiarity))):
         if slot != ABSENT:
-            fast = surprise(records.nodes[slot].fast, FAILURES, weight, t, FAST_SECONDS, 0.0)
-            slow = surprise(records.nodes[slot].slow, FAILING, weight, t, SLOW_SECONDS, 0.0)
-            highest = max(highest, share * max(fast, slow))
+            highest = max(highest, share * _failing(records.nodes[slot], weight, t))
     return highest
 
 

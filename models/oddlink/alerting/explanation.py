@@ -64,7 +64,7 @@ def explain_rows(
             alert,
             ROW_KINDS[kind],
             {part: value for part, value in zip(PARTS, parts, strict=True) if not math.isnan(value)},
-            [flag for flag, raised in zip(_FLAG_NAMES, flagged, strict=True) if raised] + flags,
+            [flag for flag, raised in zip(_FLAG_NAMES, flagged, strict=True) if raised or flag in flags],
             _neighbors(row_suspects, names, _LOGON_ENDS if relation else _PLAIN_ENDS, name_of),
             RELATIONS[relation] if relation else None,
         )

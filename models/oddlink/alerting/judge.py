@@ -7,7 +7,7 @@ import numpy as np
 from oddlink.alerting.calibration import CURVE, PART_TAIL, SCORE_TAIL, restart
 from oddlink.alerting.judgement import JUDGEMENT, READING, Scales, Sitting, judge
 from oddlink.alerting.localization import MOST_NEIGHBORS, SUSPECT
-from oddlink.alerting.parts import FUSED, LN_10, SLOPES, fusion_weights
+from oddlink.alerting.parts import FLOORS, FUSED, LN_10, SLOPES, fusion_weights
 from oddlink.alerting.records import CONTACT, CONTACTS, FAVORITE, GRAPH, NODE, PAIR, Records
 from oddlink.alerting.threshold import ALARM, rule_of, set_rule
 from oddlink.compiled import Array
@@ -16,8 +16,8 @@ from oddlink.graph.edges import RELATIONS, ROLES
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
-QUIET_START = 300
-"""Rows before a graph with no bundle can alert."""
+_QUIET_COLD, _QUIET_TRAINED = 300, 50
+"""Rows of its kind, edge or logon, that a graph must have calibrated on before one can alert."""
 _STEADY_LOGITS, _STEADY_SCORES = 200_000, 40_000
 """Rows that a quiet graph's windows keep. Real traffic comes in runs, and a shorter window wobbles with each."""
 _CONDEMNED = 20.0
@@ -43,9 +43,10 @@ class Judge:
         curves["slopes"][:, :FUSED] = SLOPES
         curves["tail_share"][:, FUSED] = SCORE_TAIL
         curves["far_slope"][:, FUSED] = 1 / LN_10
+        curves["floor"] = FLOORS if fused else 0.0
         curves["least_mass"][:, : len(HEADS)], curves["least_mass"][:, FUSED] = _STEADY_LOGITS, _STEADY_SCORES
         curves["forgets_youth"][:, len(HEADS) :] = fused
-        alarm, quiet_rows = state.small("alarm", ALARM, 1), 0 if fitted_edges else QUIET_START
+        alarm, quiet_rows = state.small("alarm", ALARM, 1), _QUIET_TRAINED if fitted_edges else _QUIET_COLD
         self._scales = Scales(curves, alarm, fusion_weights(fitted_edges), fused, quiet_rows)
 
     def judge(self, edges: Array, logits: Logits, attributes: Array, localize_all: bool, frozen: bool) -> Judged:

@@ -16,7 +16,7 @@ from oddlink.alerting.evidence import (
     path_evidence,
 )
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.normality import count_row
+from oddlink.alerting.normality import count_row, crowd_discount
 from oddlink.alerting.parts import (
     BURST,
     EDGE_PARTS,
@@ -42,9 +42,11 @@ from oddlink.graph.edges import BENIGN, BLANK, MALICIOUS, PLAIN, group_end
 from oddlink.graph.neighborhood import ring_tag
 from oddlink.intrinsics import AHEAD, prefetch, wipe
 
-FLAGS = ("new_pair", "new_node", "self_loop", "late", "ahead", "failed")
+FLAGS = ("new_pair", "new_node", "self_loop", "late", "ahead", "failed", "warming")
 _VERDICT_CAP = 1.0
 """No part of an edge on a pair judged benign scores above this."""
+_PLAIN_TO_SEE = 5.0
+"""Failures that score this alert even in a graph that has seen nothing else: about sixty in a row."""
 _DECIMALS = 1e4
 
 JUDGEMENT = np.dtype(
@@ -137,7 +139,7 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     if scales.fused:
         row.raw[EVIDENCE], row.raw[PATH] = node_evidence(records, row, lead.t), path_evidence(records, row, lead.t)
         if family == LOGON_ROW:
-            row.raw[FAILED] = failure_evidence(records, row, lead.t) if lead.failed and not benign else 0.0
+            row.raw[FAILED] = 0.0 if benign else failure_evidence(records, row, lead.t)
         for part in range(EDGE_PARTS, len(PARTS)):
             if not math.isnan(row.raw[part]):
                 row.parts[part] = calibrated(scales.curves[family, part], np.float64(row.raw[part]))
@@ -147,7 +149,8 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     if not math.isnan(row.fused):
         row.score = np.rint(calibrated(scales.curves[family, FUSED], row.fused) * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
-    row.alert = row.score >= row.threshold and records.graph[0].judged >= scales.quiet_rows
+    row.warming = scales.curves[family, FUSED].seen < scales.quiet_rows
+    row.alert = row.score >= row.threshold and (not row.warming or row.parts[FAILED] >= _PLAIN_TO_SEE)
     if row.alert or sitting.localize_all:
         localize(records, edges, row.parties, row.score, sitting.suspects[lead.row])
         for end, slot in enumerate((row.parties.account, row.parties.source, row.parties.target)):
@@ -177,7 +180,7 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
     edge, reading = sitting.edges[index], sitting.readings[index]
     for head in range(len(HEADS)):
         reading.raw[head] = sitting.logits.heads[index, head]
-    reading.raw[BURST] = burst(records, edge) if scales.fused else np.nan
+    reading.raw[BURST] = burst(records, edge, trust(records, edge)) if scales.fused else np.nan
     reading.raw[RARITY] = rarity(records, edge, sitting.attributes) if scales.fused else np.nan
 
     highest, reading.rarity, learned = 0.0, 0.0, np.nan
@@ -200,7 +203,7 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
     trusted = trust(records, edge)
     if trusted < 1.0:
         score = reading.rarity if math.isnan(learned) else 0.5 * (reading.rarity + learned)
-        row.oddity += (1.0 - trusted) * edge_oddity(records, edge, row.parties, score)
+        row.oddity += (1.0 - trusted) * crowd_discount(records) * edge_oddity(records, edge, row.parties, score)
     if edge.u == row.parties.account:
         row.familiarity = trusted
     row.new_pair |= records.pairs[edge.pair].weight == 0.0
@@ -229,6 +232,7 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
         records.pairs[edge.pair].fast.alerted |= row.alert
         if row.score >= SUSPICIOUS:
             note_contact(records, edge, row.score)
+    records.nodes[actor_of(row.parties)].refused = lead.failed
     if lead.failed:
         learn_failure(records, row, lead.t, may_settle)
     elif row.oddity > 0.0 and row.new_pair:

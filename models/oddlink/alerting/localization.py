@@ -12,6 +12,7 @@ from oddlink.graph.edges import PLAIN, ROLES, SOURCE_TO_DESTINATION, U_ROLE, USE
 MOST_NEIGHBORS = 5
 SUSPICIOUS = 1.5
 """The score from which an edge is kept as a contact of its ends: one edge in thirty."""
+_FAINT = 0.1
 _HUB_PEERS = 25.0
 _CONTACT_SECONDS = 86_400.0
 """A contact is worth one point of score less for each such time that passes."""
@@ -118,8 +119,8 @@ def localize(records: Records, edges: Array, parties: Record, score: float, susp
         share = (0.5 if of == TARGET else 0.7) * (0.4 if is_hub(records, slot) else 1.0)
         for place in range(CONTACTS):
             contact = records.contacts[slot, place]
-            if _is_other(contact.peer, records, parties):
-                age = max(t - contact.time, 0.0)
+            age = max(t - contact.time, 0.0)
+            if _is_other(contact.peer, records, parties) and _weight(contact.score, age) >= _FAINT:
                 why = (of, CONTACT, np.int64(contact.relation), contact.inbound, contact.failed)
                 _name(
                     records,

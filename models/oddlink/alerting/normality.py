@@ -4,7 +4,7 @@ import math
 
 from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, kept
 from oddlink.alerting.parts import BURST, EVIDENCE, FAILED
-from oddlink.alerting.records import ABSENT, Records
+from oddlink.alerting.records import ABSENT, Records, actor_of
 from oddlink.alerting.threshold import LOWEST_BUDGETED
 from oddlink.compiled import Record, kernel
 
@@ -19,6 +19,8 @@ _EXTREME_A_DAY, _EXTREME_SHARE = 8.0, 0.005
 _RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
 """For all nodes together, scores from the first number up count as normal only so fast: by the second for each other
 row, by the third each hour, and by the fourth at once. That is about three times the share that is due to them."""
+_CROWD, _CROWD_ROWS = 0.08, 100
+"""The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
 _DRIFT_ROWS = 10_000
 
 
@@ -44,11 +46,29 @@ def count_row(records: Records, row: Record, t: float) -> float:
         if end > 0 and row.score >= LOWEST_BUDGETED:
             node.extreme += 1.0
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
-    weight = _ration(graph, row.score, weight, elapsed)
+    if not _joins_crowd(records, row, t):
+        weight = _ration(graph, row.score, weight, elapsed)
     graph.pace += weight
     graph.judged += 1
     graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
     return weight
+
+
+@kernel
+def _joins_crowd(records: Records, row: Record, t: float) -> bool:
+    """Whether this is one of many sources that all do something new, as at a cold start or when a feed is added."""
+    graph, actor = records.graph[0], records.nodes[actor_of(row.parties)]
+    novel = row.new_pair and not row.failed and t - actor.novel_at > _HOUR
+    if novel:
+        actor.novel_at = t
+    graph.novelty += (novel - graph.novelty) / min(graph.judged + 1, _CROWD_ROWS)
+    return bool(novel and graph.novelty > _CROWD)
+
+
+@kernel
+def crowd_discount(records: Records) -> float:
+    """What a new pair is worth as evidence: little while they are everywhere."""
+    return 1.0 / (1.0 + (float(records.graph[0].novelty) / _CROWD) ** 4)
 
 
 @kernel

@@ -41,10 +41,12 @@ NODE = np.dtype(
         ("fast", gauges(ROLES + 1)),
         ("slow", gauges(2)),
         ("peers", "f4", (ROLES,)),  # the sum of the trust in its pairs
+        ("novel_at", "f8"),  # when it last was the source of a new pair
         ("high_at", "f8"),
         ("high", "f4"),  # a decayed count of its high scores
         ("extreme", "f4"),  # the same of its highest, over a day
         ("tag", "u4"),
+        ("refused", "?"),  # its last logon as a source failed
         ("peak", PEAK),
         ("entry", _ENTRY),
         ("attributes", attribute_counts(64)),
@@ -68,6 +70,7 @@ GRAPH = np.dtype(
         ("pace", "f8"),  # a decayed count of normal traffic
         ("least_usual", "f8"),  # of any fast gauge
         ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
+        ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2
         ("judged", "i8"),

@@ -29,6 +29,8 @@ _MOST_IN_A_DAY = 2.0
 """Budgets that one day can count for, so that a day of attack from many sources is just a bad day."""
 _HEADROOM = 2.0
 """A peak this far above the level that the volume of traffic calls for is an attack's, and does not count."""
+_CHRONIC_DAYS = 5.0
+"""From this age on, even those count if they break the budget on most days: they are then the weather."""
 _LONGEST_WAIT = 1024
 _IQR_PER_SIGMA = 1.349
 
@@ -119,15 +121,30 @@ def _budgeted_level(alarm: Record) -> float:
             high = middle
         else:
             low = middle + 1
+    while days >= _CHRONIC_DAYS and low < _STEPS and _days_over_budget(alarm, low) > 0.5 * days:
+        low += 1
     return LOWEST_BUDGETED + (low - 1) * _STEP
+
+
+@kernel
+def _peaks_on(alarm: Record, day: int, lowest_step: int, beyond: int) -> int:
+    count = 0
+    for step in range(lowest_step, beyond):
+        count += alarm.peaks[day * _STEPS + step]
+    return count
+
+
+@kernel
+def _days_over_budget(alarm: Record, lowest_step: int) -> int:
+    days = 0
+    for day in range(_DAYS):
+        days += _peaks_on(alarm, day, lowest_step, _STEPS) > alarm.value
+    return days
 
 
 @kernel
 def _peaks_between(alarm: Record, lowest_step: int, beyond: int) -> float:
     peaks = 0.0
     for day in range(_DAYS):
-        count = 0
-        for step in range(lowest_step, beyond):
-            count += alarm.peaks[day * _STEPS + step]
-        peaks += min(count, max(1.0, _MOST_IN_A_DAY * alarm.value))
+        peaks += min(_peaks_on(alarm, day, lowest_step, beyond), max(1.0, _MOST_IN_A_DAY * alarm.value))
     return peaks

@@ -60,7 +60,7 @@ class _Rows(msgspec.Struct, kw_only=True, tag=True):
     t: Numbers
     """Seconds."""
     numeric: dict[str, Numbers] = {}
-    """The message's numeric columns by name. Where there is a bundle, a column has the kind that the bundle gives it."""
+    """The message's numeric columns by name. With a bundle, a column has the kind that the bundle gives it."""
     categorical: dict[str, Texts] = {}
     ids: Texts | None = None
     """A row whose id was seen before is a duplicate."""

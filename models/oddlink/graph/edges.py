@@ -31,6 +31,7 @@ EDGE = np.dtype(
         ("pair", "i4"),
         ("reverse", "i4"),  # the pair (v, u), or BLANK
         ("row", "i4"),  # in the batch, and in `Edges.messages`
+        ("unknown", "u4"),  # a bit for each axis of the message that the sender left out, and that is zero for that
         ("relation", "u1"),
         ("failed", "?"),
         ("clear_u", "?"),  # the slot was just given to this node: zero its records before reading them

@@ -34,6 +34,8 @@ class Encoding(msgspec.Struct, frozen=True):
     numeric: list[Scale] = []
     categorical: list[str] = []
     """Those whose values repeat. The others, such as session ids, say nothing about what is usual."""
+    optional: list[str] = []
+    """Columns that the history often lacks. For them no value is a value; for the others it is not known."""
     components: int = 0
     """How many principal components the numeric columns are reduced to, or 0 if they are kept as they are."""
 
@@ -45,6 +47,7 @@ class Encoding(msgspec.Struct, frozen=True):
 class Messages(NamedTuple):
     vectors: Array  # (rows, width) float32
     attributes: Array  # (columns, rows) uint64: the hash of each categorical column's name and value, or NO_HASH
+    unknown: Array  # (rows,) uint32: see EDGE
 
 
 class Encoder:
@@ -56,6 +59,14 @@ class Encoder:
         self._names = sorted(encoding.categorical)
         self._name_hashes = _hash_names(self._names)
         self._width = encoding.width
+        numeric = encoding.components or len(encoding.numeric)
+        axes = [2**numeric - 1 if encoding.components else 1 << axis for axis in range(len(encoding.numeric))]
+        axes += [2**encoding.width - 2**numeric] * len(self._names)
+        names = [*(scale.name for scale in encoding.numeric), *self._names]
+        self._axes = np.array(
+            [bits * (name not in encoding.optional) & 0xFFFFFFFF for name, bits in zip(names, axes, strict=True)],
+            np.uint32,
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -69,9 +80,9 @@ class Encoder:
         texts = b"".join([batch.categorical.get(name) or bytes(rows) for name in names])
         attributes = hash_texts(texts, len(names) * rows).hashes.reshape(len(names), rows)
         numbers = b"".join([batch.numeric.get(scale.name) or _NO_NUMBER * rows for scale in self.encoding.numeric])
-        messages = Messages(np.zeros((rows, self._width), np.float32), attributes)
+        messages = Messages(np.zeros((rows, self._width), np.float32), attributes, np.zeros(rows, np.uint32))
         values = np.frombuffer(numbers).reshape(len(self._scales), rows)
-        _encode(values, self._scales, self.projection, name_hashes, bool(self._names), messages)
+        _encode(values, self._scales, self.projection, name_hashes, self._axes, messages)
         return messages
 
 
@@ -90,19 +101,24 @@ def _standardised(value: float, unit: float, mean: float, spread: float) -> np.f
 
 
 @kernel
-def _encode(values: Array, scales: Array, projection: Array, names: Array, sketch: bool, out: Messages) -> None:
+def _encode(values: Array, scales: Array, projection: Array, names: Array, axes: Array, out: Messages) -> None:
+    """`axes` has, for each numeric and then each sketched column, the bits of those that are unknown without it."""
     rows, width = out.vectors.shape
+    sketch = len(axes) > len(values)
     for row in range(rows):
         vector = out.vectors[row]
         for column in range(len(values)):
             z = _standardised(values[column, row], scales[column, 0], scales[column, 1], scales[column, 2])
-            if projection.size:
+            if math.isnan(values[column, row]):
+                out.unknown[row] |= axes[column]
+            elif projection.size:
                 for component in range(projection.shape[1]):
                     vector[component] += z * projection[column, component]
             else:
                 vector[column] = z
         for column in range(len(names)):
             if out.attributes[column, row] == NO_HASH:
+                out.unknown[row] |= axes[len(values) + column] if sketch else 0
                 continue
             hashed = out.attributes[column, row] = combine(names[column], out.attributes[column, row])
             for bit in range(SKETCH_WIDTH if sketch else 0):

@@ -77,6 +77,7 @@ class _Records(NamedTuple):
     pairs: Array
     pair_means: Array  # (pairs, width)
     graphs: Array  # one for each relation
+    message: Array  # (width,): that of the edge in hand
 
 
 class Memory:
@@ -89,12 +90,15 @@ class Memory:
         self._pairs.declare("memory", RHYTHM)
         self._pairs.declare("message_means", np.int16, width)
         self._graphs = state.small("memory", _GRAPH, len(RELATIONS))
+        self._scratch = np.zeros(width, np.float32)
 
     def replay(self, edges: Edges, rows: Array, features: Features) -> None:
         """Read each edge into its row of `features`, which is zeros, or SKIP it; then learn it."""
         nodes, pairs = self._nodes, self._pairs
         means = nodes["message_means"], pairs["message_means"]
-        records = _Records(nodes["memory"], nodes["roles"], means[0], pairs["memory"], means[1], self._graphs)
+        records = _Records(
+            nodes["memory"], nodes["roles"], means[0], pairs["memory"], means[1], self._graphs, self._scratch
+        )
         _replay(records, edges, rows, features)
 
     def hours(self, slot: int) -> list[int]:
@@ -119,13 +123,27 @@ def _replay(records: _Records, edges: Edges, rows: Array, features: Features) ->
             _clear(records, edge)
             _prefetch(records, edges.records[min(index + AHEAD, len(edges.records) - 1)])
             if rows[index] != SKIP:
-                message = edges.messages[edge.row]
-                _read(records, edge, message, features.named[rows[index]], features.context[rows[index]])
+                _complete(records, edge, edges.messages[edge.row])
+                _read(records, edge, records.message, features.named[rows[index]], features.context[rows[index]])
         for index in range(start, end):
             edge = edges.records[index]
             if edge.learn and not edge.withheld:
-                _learn(records, edge, edges.messages[edge.row])
+                _complete(records, edge, edges.messages[edge.row])
+                _learn(records, edge, records.message)
         start = end
+
+
+@kernel
+def _complete(records: _Records, edge: Record, message: Array) -> None:
+    """Copy a message to `records.message`. What the sender left out is as usual for the pair, or else the source."""
+    for axis in range(len(message)):
+        records.message[axis] = message[axis]
+    if edge.unknown:
+        known = records.pairs[edge.pair].count > 0
+        mean = records.pair_means[edge.pair] if known else records.role_means[edge.u, U_ROLE[edge.relation]]
+        for axis in range(len(message)):
+            if edge.unknown >> axis & 1:
+                records.message[axis] = mean[axis] / _MEAN_UNIT
 
 
 @kernel

@@ -7,6 +7,7 @@ from oddlink.events.frames import batch_of, message_columns
 from oddlink.graph.encoding import MAX_WIDTH, SKETCH_WIDTH, Encoder, Encoding, Scale
 
 _SAMPLE = 50_000
+_OFTEN = 0.01
 _MOST_DISTINCT = 0.5
 """A categorical column with more distinct values than this share of its rows is a label for each row."""
 
@@ -20,13 +21,14 @@ def fit_encoder(history: pl.DataFrame) -> Encoder:
         for column in columns
         if column.kind == "categorical" and sample[column.name].n_unique() <= _MOST_DISTINCT * len(sample)
     ]
+    optional = [column.name for column in columns if sample[column.name].null_count() > _OFTEN * len(sample)]
     room = MAX_WIDTH - (SKETCH_WIDTH if categorical else 0)
     if len(numeric) <= room:
-        return Encoder(Encoding(columns, numeric, categorical))
+        return Encoder(Encoding(columns, numeric, categorical, optional))
     standardised = Encoder(Encoding(columns, numeric)).encode(batch_of(sample)).vectors
     variances, directions = np.linalg.eigh(np.cov(standardised, rowvar=False))
     projection = directions[:, ::-1][:, :room] / np.sqrt(max(variances[-room:].mean(), 1e-9))
-    return Encoder(Encoding(columns, numeric, categorical, room), np.ascontiguousarray(projection))
+    return Encoder(Encoding(columns, numeric, categorical, optional, room), np.ascontiguousarray(projection))
 
 
 def _scale(column: pl.Series) -> Scale:

@@ -166,4 +166,6 @@ class Company:
         staff = self.staff
         draw = random.random(len(person))
         habit = sum((draw > shares[person] for shares in staff.habit_shares.T), np.zeros(len(person), np.int8))
-        return np.asarray(np.where(time < self.shift_time, staff.habits[person, habit], staff.later_habits[person, habit]))
+        return np.asarray(
+            np.where(time < self.shift_time, staff.habits[person, habit], staff.later_habits[person, habit])
+        )
