@@ -66,7 +66,7 @@ class EdgeReader:
 
     def edges(self, body: bytes) -> list[Edge]:
         """The edges of a body, not yet checked: any field may hold anything. Lists of several bodies may be joined."""
-        _check_size(body)
+        check_size(body)
         if not body or body.isspace():
             raise InputError("the body is empty")
         try:
@@ -133,7 +133,7 @@ def check_cells(rows: int, columns: int) -> None:
         raise BatchTooLargeError(f"edges times columns come to more than {MAX_CELLS:,}: send smaller batches")
 
 
-def _check_size(body: bytes) -> None:
+def check_size(body: bytes) -> None:
     """Counting marks is far quicker than making the objects that they stand for."""
     if len(body) > 2 * MAX_CONTAINERS:
         if body.count(b"{") + body.count(b"[") > MAX_CONTAINERS or body.count(b"\n") > 4 * MAX_CONTAINERS:

@@ -21,7 +21,7 @@ from oddlink.events.loose_json import Unreadable, values_of
 from oddlink.events.sifting import Fault
 from oddlink.events.times import check_time, seconds
 from oddlink.events.values import NOT_FINITE, number_of
-from oddlink.events.wire import MAX_CELLS, BatchTooLargeError, _check_size
+from oddlink.events.wire import MAX_CELLS, BatchTooLargeError, check_size
 from oddlink.series.batch import MAX_SERIES, SeriesBatch
 from oddlink.series.names import check_name, is_label, is_row_number, time_rank
 
@@ -50,7 +50,7 @@ class PointReader:
 
     def points(self, body: bytes) -> list[Any]:
         """The rows of a body, not yet checked. Lists of several bodies may be joined."""
-        _check_size(body)
+        check_size(body)
         if not body or body.isspace():
             raise InputError("the body is empty")
         try:

@@ -87,7 +87,7 @@ async def post_edges(
             edges = reader.edges(body)
             check_rows(request, len(edges))
             parsed = reader.batch(edges, now)
-        return _with_retry_keys(parsed, idempotency_key.encode() + b"\0" + body) if idempotency_key else parsed
+        return with_retry_keys(parsed, idempotency_key.encode() + b"\0" + body) if idempotency_key else parsed
 
     answers = await (await _submit(service_of(request), graph, parse, len(body), learn, explain))
     answer = answers.reply(0, len(answers.results))
@@ -107,7 +107,7 @@ async def stream_edges(socket: WebSocket, graph: str, learn: Learn = True, expla
             check_rows(socket, len(edges))
             return reader.batch(edges, now)
 
-        async def replies(pending: Awaitable[_Answers]) -> list[bytes]:
+        async def replies(pending: Awaitable[Answers]) -> list[bytes]:
             answers = await pending
             return [_encoder.encode(answers.reply(start, stop)) for start, stop in itertools.pairwise(bounds)]
 
@@ -119,7 +119,7 @@ async def stream_edges(socket: WebSocket, graph: str, learn: Learn = True, expla
 
 
 @dataclass(slots=True)
-class _Answers:
+class Answers:
     """For the rows of one or more requests, good and bad."""
 
     results: list[Any]
@@ -137,7 +137,7 @@ class _Answers:
 
 async def _submit(
     service: Service, graph: str, parse: Callable[[EdgeReader, float], Parsed], size: int, learn: bool, explain: Explain
-) -> Awaitable[_Answers]:
+) -> Awaitable[Answers]:
     """Parse, and take a place in the graph's log."""
     replica = await service.existing(graph)
     columns: Sequence[Column] | None = replica.scorer.columns if replica else None
@@ -152,12 +152,12 @@ async def _submit(
         scored = service.score(replica, batch, explain, learn)
     if faults and learn:
         service.metrics.count_rejects(graph if replica else "", Counter(fault.cause for fault in faults.values()))
-    return _answers(replica, scored, faults, explain)
+    return answers_of(replica, scored, faults, explain)
 
 
-async def _answers(
+async def answers_of(
     replica: Replica | None, scored: Awaitable[tuple[Any, int, int]] | None, faults: dict[int, Fault], explain: Explain
-) -> _Answers:
+) -> Answers:
     results, duplicates, model = [], 0, replica.scorer.model_name if replica and not scored else None
     if scored:
         scores, start, stop = await scored
@@ -166,10 +166,10 @@ async def _answers(
     if faults:
         rows, good = range(len(results) + len(faults)), iter(results)
         results = [Answer(error=faults[row].message) if row in faults else next(good) for row in rows]
-    return _Answers(results, not (faults or duplicates), model)
+    return Answers(results, not (faults or duplicates), model)
 
 
-def _with_retry_keys(parsed: Parsed, request: bytes) -> Parsed:
+def with_retry_keys(parsed: Parsed, request: bytes) -> Parsed:
     """The keys depend on the body too: a key that is used again for other edges must not make duplicates of them."""
     keys = np.frombuffer(retry_keys(request, len(parsed.batch) + len(parsed.faults)), "<u8")
     parsed.batch.retry_keys = np.delete(keys, list(parsed.faults)).tobytes()

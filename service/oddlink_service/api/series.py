@@ -19,7 +19,7 @@ from oddlink.series.wire import Point, PointReader
 from oddlink.settings import Threshold
 from oddlink_service.api.access import Admin, Ingest, Read, session
 from oddlink_service.api.bodies import check_rows, read_body, read_json
-from oddlink_service.api.edges import Explained, Learn, RetryKey, _Answers, _answers, _with_retry_keys
+from oddlink_service.api.edges import Answers, Explained, Learn, RetryKey, answers_of, with_retry_keys
 from oddlink_service.api.graphs import Freezing, NewThreshold
 from oddlink_service.api.refitting import refit
 from oddlink_service.api.replies import documented, reply
@@ -90,7 +90,7 @@ async def post_points(
 
 @router.websocket("/stream")
 async def stream_points(socket: WebSocket, name: str, learn: Learn = True, explain: Explained = "alerts") -> None:
-    async def replies(bounds: list[int], pending: Awaitable[_Answers]) -> list[bytes]:
+    async def replies(bounds: list[int], pending: Awaitable[Answers]) -> list[bytes]:
         answers = await pending
         return [msgspec.json.encode(answers.reply(start, stop)) for start, stop in itertools.pairwise(bounds)]
 
@@ -109,7 +109,7 @@ async def _submit(
     learn: bool,
     explain: Explained,
     key: str | None = None,
-) -> tuple[list[int], Awaitable[_Answers]]:
+) -> tuple[list[int], Awaitable[Answers]]:
     """Parse, and take a place in the set's log. Also gives where each body's rows begin and end."""
     service, bounds = service_of(connection), [0]
     replica = await service.replicas.get(name, "series")
@@ -123,13 +123,13 @@ async def _submit(
             bounds.append(len(points))
         check_rows(connection, len(points))
         parsed = Parsed(*reader.batch(points, time.time()))  # type: ignore[arg-type]
-        return _with_retry_keys(parsed, key.encode() + b"\0" + bodies[0]) if key else parsed
+        return with_retry_keys(parsed, key.encode() + b"\0" + bodies[0]) if key else parsed
 
     batch, faults = await asyncio.to_thread(parse) if sum(map(len, bodies)) > _LARGE_BODY_BYTES else parse()
     scored = service.score(replica, batch, explain, learn) if len(batch) else None
     if faults and learn:
         service.metrics.count_rejects(name, Counter(fault.cause for fault in faults.values()))
-    return bounds, _answers(replica, scored, faults, explain)
+    return bounds, answers_of(replica, scored, faults, explain)
 
 
 @router.get("", **documented(SeriesInfo))
