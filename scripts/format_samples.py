@@ -41,7 +41,7 @@ async def fill(
     await replicas.start(bundles)
     for name, replica in replicas.loaded.items():
         saved, *logged, probe = rows[name]
-        await replica.command(SetThreshold(Threshold("fixed", 1.0)))
+        await replica.command(SetThreshold(Threshold("fixed", 0.5)))
         await replica.submit(saved)
         await replica.save()
         for batch in logged:

@@ -45,6 +45,14 @@ def test_a_series_that_vanishes_raises_no_alerts_and_is_judged_again_on_its_retu
     assert scores.results()[100].flags == ["missing"]
 
 
+@pytest.mark.parametrize("gone", [[2], [2, 3]])
+def test_series_that_vanish_hide_no_fault_of_their_neighbors(scorer, later, gone):
+    scores = scorer.score(changed(later, slice(50, None), gone, np.nan).batch())
+    assert scores.alert[FAULT].mean() > 0.2
+    assert scores.alert[: FAULT.start].sum() <= 2
+    assert {alert.source for alert in scores.alerts if FAULT.start <= alert.id < FAULT.stop} <= {"m0", "m1"}
+
+
 def test_a_fault_is_still_caught_among_missing_values(scorer, later):
     holes = np.nonzero(np.random.default_rng(0).random(later.values.shape) < 0.1)
     scores = scorer.score(changed(later, *holes, np.nan).batch())

@@ -20,6 +20,8 @@ _OWN_LAGS = (1, 2, 3, MEAN)
 _RIDGE = 1e-3
 _ROWS_A_TERM = 4
 _KEPT_VARIANCE = 0.9
+_SWEEPS = 3
+"""Missing series that are neighbors stand in for one another, a little more surely each time."""
 
 _Term = tuple[int, int]
 """A lag, or MEAN or USUAL, and a series."""
@@ -29,6 +31,8 @@ class _Sum(NamedTuple):
     terms: Array  # (terms, 2)
     factors: Array
     bias: float
+    spread: float = 0.0
+    """The standard deviation of a regression's error."""
 
 
 def _packed(lesson: Lesson, *views: Iterable[_Sum]) -> Weights:
@@ -65,7 +69,8 @@ def _regressions(lesson: Lesson, terms_of: Callable[[int], list[_Term]]) -> Iter
         means = table.sum(axis=1) / count
         moments = table @ table.T / count - np.outer(means, means)
         factors = np.linalg.solve(moments[:-1, :-1] + (_RIDGE + 1 / count) * np.eye(len(terms)), moments[:-1, -1])
-        yield _Sum(np.array(terms, np.int64).reshape(-1, 2), factors, means[-1] - factors @ means[:-1])
+        spread = np.sqrt(max(moments[-1, -1] - factors @ moments[:-1, -1], 0.0))
+        yield _Sum(np.array(terms, np.int64).reshape(-1, 2), factors, means[-1] - factors @ means[:-1], spread)
 
 
 def _own(series: int) -> list[_Term]:
@@ -84,10 +89,11 @@ def _fit_graph(lesson: Lesson) -> Weights:
         edges = zip(graph.lags[series].tolist(), graph.neighbors[series].tolist(), strict=True)
         return [(max(lag, least_lag), neighbor) for lag, neighbor in edges if neighbor != NO_NEIGHBOR]
 
-    return _packed(
+    relations = list(_regressions(lesson, lambda series: neighbors(series, 0)))
+    return {"spreads": np.array([each.spread for each in relations], np.float32)} | _packed(
         lesson,
         _regressions(lesson, lambda series: [(MEAN, series), *neighbors(series, 1)]),
-        _regressions(lesson, lambda series: neighbors(series, 0)),
+        relations,
         _seasonal(lesson),
         _regressions(lesson, lambda series: _own(series) + neighbors(series, 1)),
     )
@@ -120,7 +126,43 @@ def _sum_up(starts: Array, places: Array, factors: Array, biases: Array, inputs:
             sums.values[row, each], sums.doubt[row, each] = total, doubt
 
 
-GRAPH = Detector(("forecast", "relation", "season", "step"), _fit_graph, _expect)
+def _expect_by_graph(weights: Weights, inputs: Inputs, expectation: Expectation) -> None:
+    size = len(weights["spreads"])
+    starts, biases = weights["starts"][size:], weights["biases"][size:]  # of the second view, the relation
+    _stand_in(starts, weights["inputs"], weights["factors"], biases, weights["spreads"], inputs)
+    _expect(weights, inputs, expectation)
+
+
+@kernel
+def _stand_in(starts: Array, places: Array, factors: Array, biases: Array, spreads: Array, inputs: Inputs) -> None:
+    """A missing value becomes what its neighbors imply, where that is surer than its last one.
+
+    Otherwise a series that has vanished would leave all that is expected from it in doubt, and hide their faults.
+    """
+    size, lags = len(spreads), inputs.values.shape[1] + MEAN
+    for row in range(len(inputs.values)):
+        values, doubts = inputs.values[row], inputs.doubt[row]
+        for lag in range(lags - 1, -1, -1):
+            for _ in range(_SWEEPS):
+                surer = False
+                for series in range(size):
+                    if doubts[lag, series] <= spreads[series]:
+                        continue
+                    total, doubt = np.float64(biases[series]), np.float64(spreads[series])
+                    for term in range(starts[series], starts[series + 1]):
+                        earlier, other = lag + places[term] // size, places[term] % size
+                        if earlier >= lags:
+                            doubt = np.float64(np.inf)
+                            break
+                        total += factors[term] * values[earlier, other]
+                        doubt += abs(factors[term]) * doubts[earlier, other]
+                    if np.float32(doubt) < doubts[lag, series]:
+                        values[lag, series], doubts[lag, series], surer = total, doubt, True
+                if not surer:
+                    break
+
+
+GRAPH = Detector(("forecast", "relation", "season", "step"), _fit_graph, _expect_by_graph)
 ZSCORE = Detector(("season",), lambda lesson: _packed(lesson, _seasonal(lesson)), _expect)
 PCA = Detector(("relation",), _fit_pca, _expect)
 ALONE = Detector(
