@@ -29,7 +29,7 @@ def test_a_shuffled_file_is_scored_by_time_and_written_in_its_own_order(tmp_path
     np.testing.assert_array_equal(scores["t"], later.t[order])
     np.testing.assert_array_equal(scores["score"], expected.score[order])
     np.testing.assert_allclose(scores["dev:m3"], expected.deviations[order, 3], rtol=1e-6)
-    assert scores.sort("t")["series"][FAULT.stop - 1].split()[:2] in (["m0", "m1"], ["m1", "m0"])
+    assert scores.sort("t")["series"][FAULT.stop - 1].split("; ")[:2] in (["m0", "m1"], ["m1", "m0"])
 
 
 def test_bad_cells_and_rows_are_named_and_keep_their_place(tmp_path, folder, calm):
@@ -86,6 +86,12 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
     assert history.names == ["a", "b"]
     np.testing.assert_array_equal(history.values, [[1.5, np.nan], [2, 3]])
     np.testing.assert_array_equal(history.t - datetime(2026, 3, 2, tzinfo=UTC).timestamp(), [0, 60])
+
+
+def test_a_column_of_numbers_that_is_mostly_text_is_left_out_with_the_cell_named(tmp_path):
+    found = read(tmp_path, "a,b,host\n1,pending,x\n2,pending,x\n4,3,x\n")
+    assert found.history.names == ["a"]
+    assert found.notes[0].endswith("left out: mostly text, as in line 2, column 'b': 'pending'; 'host'")
 
 
 def test_a_measurement_called_time_is_a_series(tmp_path):

@@ -1,6 +1,7 @@
 """The routes of series, on a real service with a real Redis."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,8 @@ def test_the_latest_rows_the_graph_and_capped_metrics_can_be_read(service, later
     assert trace["expected"][-1] == pytest.approx(
         next(e["expected"] for e in results[-1]["series"] if e["name"] == "m0")
     )
+    span = {"since": datetime.fromtimestamp(recent["t"][3], UTC).isoformat(), "until": recent["t"][5]}
+    assert service.http.get("/v1/series/seen/recent", params=span).json()["t"] == recent["t"][3:6]
     assert service.http.get("/v1/series/seen/recent", params={"series": "nothing"}).status_code == 404
     graph = service.http.get("/v1/series/seen/graph").json()
     assert {edge["neighbor"] for edge in graph["edges"][:3]} == {"m1", "m2", "m3"}

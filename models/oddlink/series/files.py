@@ -57,7 +57,7 @@ def read_series(
     time = _time_column(frame, t, known)
     stamps = None if time is None else _with_clock(frame, time)
     times = None if stamps is None else _times(table, stamps, time_format, notes)
-    columns, labels, texts, left_out = {}, None, list[str](), list[str]()
+    columns, labels, texts, left_out = {}, None, list[str](), dict[str, str]()
     for name in frame.columns:
         if name == time:
             continue
@@ -65,28 +65,31 @@ def read_series(
         if name not in known and is_label(name):
             labels = np.nan_to_num(numbers) != 0 if labels is None and not wrong.any() else labels
         elif name not in known and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
-            left_out.append(name)
+            mixed = wrong.any() and not np.isnan(numbers).all()
+            left_out[name] = f"mostly text, as in {_cell(table, name, int(wrong.argmax()))}" if mixed else repr(name)
         else:
             check_name(name)
             columns[name] = numbers
-            texts += [
-                f"line {table.lines[row]}, column {name!r}: {frame[name][int(row)]!r:.42}" for row in wrong.nonzero()[0]
-            ]
+            texts += [_cell(table, name, row) for row in np.flatnonzero(wrong).tolist()]
     if not columns:
         raise InputError(f"{path}: no column holds numbers; a file of series has one column for each")
     if left_out and times is not None and 2 * len(np.unique(times)) <= len(times):
         raise InputError(
-            f"{path}: the times repeat, perhaps once for each {left_out[0]!r}; "
+            f"{path}: the times repeat, perhaps once for each {next(iter(left_out))!r}; "
             "pivot the file, so that it has one row for each time and one column for each series"
         )
     values = np.column_stack(list(columns.values()))
     values[list(table.faults)] = np.nan
-    _note(notes, "columns that are not series are left out", [repr(name) for name in left_out])
+    _note(notes, "columns that are not series are left out", list(left_out.values()))
     _note(notes, "cells that are not numbers count as missing", texts)
     faults = [f"line {table.lines[row]}: {cause}" for row, cause in table.faults.items()]
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
     return _with_empty_rows(found, Path(path), table.lines) if times is None else found
+
+
+def _cell(table: Table, name: str, row: int) -> str:
+    return f"line {table.lines[row]}, column {name!r}: {table.frame[name][row]!r:.42}"
 
 
 def _note(notes: list[str], what: str, cases: list[str]) -> None:

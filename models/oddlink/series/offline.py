@@ -14,6 +14,8 @@ from oddlink.series.result import SeriesResult, SeriesScores
 from oddlink.series.scorer import SeriesScorer
 
 _VALUES_AT_ONCE = 500_000
+_BETWEEN = "; "
+"""Names in a cell. They may hold spaces and commas themselves."""
 
 
 def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
@@ -67,8 +69,8 @@ def score_file(
             texts["flags"][rows[row]] = " ".join(scores.flags_of(row) or ["duplicate"])
         for place, result in scores.explained.items():
             assert isinstance(result, SeriesResult)
-            texts["series"][rows[place]] = " ".join(found.name for found in result.series or ())
-            texts["neighbors"][rows[place]] = " ".join(neighbor.node for neighbor in result.neighbors or ()) or None
+            texts["series"][rows[place]] = _BETWEEN.join(found.name for found in result.series or ())
+            texts["neighbors"][rows[place]] = _BETWEEN.join(each.node for each in result.neighbors or ()) or None
     time = [] if file.time_column is None else [_as_written(file.time_column)]
     columns = [pl.Series("score", score, nan_to_null=True), pl.Series("alert", alert)]
     columns += [pl.Series(name, cells.tolist(), pl.String) for name, cells in texts.items()]

@@ -85,8 +85,8 @@ async def list_alerts(
 ) -> Response:
     """Stored alerts, in the order of their arrival. A WebSocket on this path follows them live."""
     query = AlertQuery(
-        since=_time("since", since),
-        until=_time("until", until),
+        since=time_in("since", since),
+        until=time_in("until", until),
         node=node or None,
         min_score=min_score,
         kind=kind or None,
@@ -127,8 +127,8 @@ async def list_incidents(
 ) -> Response:
     """The analyst's queue. By default the incident with the latest alert comes first."""
     query = IncidentQuery(
-        since=_time("since", since),
-        until=_time("until", until),
+        since=time_in("since", since),
+        until=time_in("until", until),
         node=node or None,
         min_score=min_score,
         state=state,
@@ -175,7 +175,7 @@ async def list_mutes(_: Read, request: Request) -> Response:
 async def add_mute(_: Admin, request: Request) -> Response:
     """Withhold the alerts of a node, or of the pair from `node` to `peer`. Scores stay as they are."""
     body = await read_json(request, NewMute)
-    until = _time("until", body.until)
+    until = time_in("until", body.until)
     if until is None or until >= MAX_TIME:
         raise InputError("until: a mute needs an end, before the year 10000")
     peer = None if body.peer is None else str(body.peer)
@@ -210,7 +210,7 @@ async def _answer(request: Request, question: Callable[[Casebook], object]) -> R
     return await replica.read(lambda scorer: reply(question(scorer.casebook)))
 
 
-def _time(field: str, value: str | float | None) -> float | None:
+def time_in(field: str, value: str | float | None) -> float | None:
     if value is None or value == "":
         return None
     try:

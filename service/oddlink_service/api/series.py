@@ -21,6 +21,7 @@ from oddlink_service.api.access import Admin, Ingest, Read, session
 from oddlink_service.api.bodies import check_rows, read_body, read_json
 from oddlink_service.api.edges import Answers, Explained, Learn, RetryKey, answers_of, with_retry_keys
 from oddlink_service.api.graphs import Freezing, NewThreshold
+from oddlink_service.api.incidents import time_in
 from oddlink_service.api.refitting import refit
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import TheService, service_of
@@ -158,16 +159,17 @@ async def get_recent_rows(
         list[str] | None,
         Query(description=f"Repeat it for several. Left out: the {_TRACES} of highest peak deviation."),
     ] = None,
-    since: Annotated[float | None, Query(description="In seconds.")] = None,
-    until: Annotated[float | None, Query(description="In seconds.")] = None,
+    since: Annotated[str | None, Query(description="RFC 3339, or seconds.")] = None,
+    until: Annotated[str | None, Query(description="RFC 3339, or seconds.")] = None,
     limit: Annotated[int, Query(description="The latest so many rows.", ge=1)] = 360,
 ) -> Response:
     """The latest rows: their scores, and observed and expected values."""
+    span = time_in("since", since), time_in("until", until)
 
     def rows_of(scorer: Any) -> RecentRows:
         if strange := [each for each in series or () if each not in scorer.columns]:
             raise NotFoundError(f"the model has no series called {strange[0]!r}")
-        places = scorer.recent.places(limit, since, until)
+        places = scorer.recent.places(limit, *span)
         chosen = series or [scorer.names[column] for column in scorer.recent.most_deviant(places, _TRACES)]
         rows: RecentRows = scorer.recent.read(places, {each: scorer.columns[each] for each in chosen})
         return rows

@@ -25,7 +25,7 @@ _TRAINING = [
 _THRESHOLD = [
     Option("budget", float | None, "N", "Incidents a day on normal traffic. The default rule, with 10."),
     Option("z_score", float | None, "Z", "Alert from this robust z-score."),
-    Option("threshold", float | None, "SCORE", "Alert from this score: 4 is one normal edge in 10,000."),
+    Option("threshold", float | None, "SCORE", "Alert from this score: 4 is one normal row in 10,000."),
 ]
 _LIMITS = [
     Option("max_nodes", int | None, "N", "Nodes that the graph remembers: 1,000,000."),
