@@ -5,6 +5,8 @@ from oddlink.alerting.records import Records
 from oddlink.compiled import Record, kernel
 from oddlink.graph.edges import PLAIN, U_ROLE, USER_TO_SOURCE, V_ROLE
 
+PLAIN_BURST = 3.0
+"""A raw value that chance does not explain: fifteen edges where two are usual, or three times a high count."""
 _FAN_OF_LOGONS = 0.5
 """Logons to many hosts at once, or from many known ones, are how patches, backups and mornings look."""
 

@@ -9,7 +9,7 @@ import math
 from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, add, kept, level_at, surprise
 from oddlink.alerting.records import ABSENT, FAILING, FAILURES, ODDITY, Records, actor_of, is_there, point_at
 from oddlink.compiled import Record, kernel
-from oddlink.graph.edges import PLAIN, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_SOURCE, V_ROLE
+from oddlink.graph.edges import PLAIN, ROLES, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_SOURCE
 
 _ODD_FROM, _ODD_UP_TO = 1.0, 4.0
 """The stretch of a new pair's score that is its oddity. No one edge is worth more than three points."""
@@ -48,9 +48,10 @@ def edge_oddity(records: Records, edge: Record, parties: Record, score: float) -
         oddity /= 1.0 + records.nodes[edge.u].peers[U_ROLE[edge.relation]] / _ROVING_PEERS
     if edge.relation == SOURCE_TO_DESTINATION:
         return oddity * (1.0 if parties.account == ABSENT else _IMPLIED)
-    # All is new to a new account, and a new machine has no owner whose place the account could have taken.
-    slot, role = (edge.v, V_ROLE[edge.relation]) if edge.relation == USER_TO_SOURCE else (edge.u, U_ROLE[edge.relation])
-    habit: float = records.favorites[slot, role].weight
+    # All is new to a new account, and anyone is new to a new machine.
+    habit = 0.0
+    for role in range(ROLES):
+        habit = max(habit, records.favorites[edge.v if edge.relation == USER_TO_SOURCE else edge.u, role].weight)
     return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * habit / (habit + _SETTLING_EDGES))
 
 

@@ -16,6 +16,8 @@ _RISE, _FALL = 0.7, 0.03
 """How far what is usual moves up or down towards a day's peak, on a logarithmic scale."""
 _STEEPEST = 4.0
 """The most that it is multiplied by in one step."""
+_HELD_DAYS = 6
+"""As long as can be, for an analyst to give a verdict in, if a lasting change is to settle within a week."""
 _ALWAYS_USUAL = 1.0
 _POISSON_UP_TO = 20.0
 """Above about this count, real traffic varies in proportion to its volume, not to the square root."""
@@ -24,7 +26,7 @@ _POISSON_UP_TO = 20.0
 def gauges(count: int) -> np.dtype[np.void]:
     """A record of so many gauges, which decay together."""
     heights = [(name, "f4", (count,)) for name in ("level", "peak", "usual")]
-    return np.dtype([("time", "f8"), *heights, ("alerted", "?")], align=True)
+    return np.dtype([("time", "f8"), *heights, ("alerted", "?"), ("held_today", "?"), ("held_days", "u1")], align=True)
 
 
 @kernel
@@ -60,22 +62,34 @@ def add(panel: Record, gauge: int, amount: float, t: float, seconds: float, may_
 
 
 @kernel
+def hold(panel: Record) -> None:
+    """After a plain burst: nothing rises until there have been a few days like it, and then it catches up at once."""
+    panel.held_days += not panel.held_today and panel.held_days < 0xFF
+    panel.held_today = True
+
+
+@kernel
 def _advance(panel: Record, t: float, seconds: float) -> None:
     hour_before, hour = int(panel.time / 3600.0), int(t / 3600.0)
-    new_day = hour // 24 != hour_before // 24
     left = kept(t - panel.time, seconds)
     for gauge in range(len(panel.level)):
         panel.level[gauge] *= left
-        if not (new_day or (hour != hour_before and seconds == FAST_SECONDS and not panel.alerted)):
-            continue
-        ratio = (1.0 + panel.peak[gauge]) / (1.0 + panel.usual[gauge])
-        if ratio > 1.0:
-            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * min(ratio**_RISE, _STEEPEST) - 1.0
-        elif new_day and ratio < 1.0:
-            fall = 1.0 - (1.0 - _FALL) ** (hour // 24 - hour_before // 24)
-            panel.usual[gauge] = (1.0 + panel.usual[gauge]) * ratio**fall - 1.0
-        if new_day:
-            panel.peak[gauge] = 0.0
-    if new_day:
-        panel.alerted = False
     panel.time = t
+    days = hour // 24 - hour_before // 24
+    if days or (hour != hour_before and seconds == FAST_SECONDS and not panel.alerted and not panel.held_days):
+        _settle(panel, days)
+
+
+@kernel
+def _settle(panel: Record, days: int) -> None:
+    """Move what is usual towards the peak, at the end of an hour, or of so many days."""
+    steepest = _STEEPEST if not panel.held_today else 1.0 if panel.held_days < _HELD_DAYS else math.inf
+    for gauge in range(len(panel.level)):
+        ratio = (1.0 + panel.peak[gauge]) / (1.0 + panel.usual[gauge])
+        step = min(ratio**_RISE, steepest) if ratio > 1.0 else ratio ** (1.0 - (1.0 - _FALL) ** days)
+        panel.usual[gauge] = (1.0 + panel.usual[gauge]) * step - 1.0
+        if days:
+            panel.peak[gauge] = 0.0
+    if days:
+        panel.held_days *= panel.held_today
+        panel.alerted = panel.held_today = False

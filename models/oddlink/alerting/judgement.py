@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlink.alerting.burst import burst, learn_burst
+from oddlink.alerting.burst import PLAIN_BURST, burst, learn_burst
 from oddlink.alerting.calibration import calibrated, observe
 from oddlink.alerting.evidence import (
     edge_oddity,
@@ -15,6 +15,7 @@ from oddlink.alerting.evidence import (
     node_evidence,
     path_evidence,
 )
+from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
 from oddlink.alerting.normality import count_row, crowd_discount
 from oddlink.alerting.parts import (
@@ -230,6 +231,8 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
         learn_trust(records, edge, row, np.float64(sitting.readings[index].rarity))
         learn_burst(records, edge, may_settle)
         records.pairs[edge.pair].fast.alerted |= row.alert
+        if sitting.readings[index].raw[BURST] > PLAIN_BURST:
+            hold(records.pairs[edge.pair].fast)
         if row.score >= SUSPICIOUS:
             note_contact(records, edge, row.score)
     records.nodes[actor_of(row.parties)].refused = lead.failed

@@ -2,19 +2,20 @@
 
 import math
 
+from oddlink.alerting.burst import PLAIN_BURST
 from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, kept
 from oddlink.alerting.parts import BURST, EVIDENCE, FAILED
 from oddlink.alerting.records import ABSENT, Records, actor_of
 from oddlink.alerting.threshold import LOWEST_BUDGETED
 from oddlink.compiled import Record, kernel
 
-_PLAINLY_A_RUN = ((BURST, 3.0), (FAILED, 3.0), (EVIDENCE, 8.0))
+_PLAINLY_A_RUN = ((BURST, PLAIN_BURST), (FAILED, 3.0), (EVIDENCE, 8.0))
 """Raw values past which a row counts for less and less. They are fixed, so hold even if a curve was misled."""
 HIGH = 2.0
 _HOUR = 3_600.0
 _HIGH_AN_HOUR, _HIGH_SHARE = 5.0, 0.02
 """A node's high scores count in full up to this many an hour, plus this share of the graph's normal traffic."""
-_EXTREME_A_DAY, _EXTREME_SHARE = 8.0, 0.005
+_EXTREME_A_DAY, _EXTREME_SHARE = 10.0, 0.005
 """The same for those that could alert, in a day, plus this share of the node's own rows."""
 _RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
 """For all nodes together, scores from the first number up count as normal only so fast: by the second for each other

@@ -27,7 +27,7 @@ _AIM = 0.7
 """Of the budget. It is a ceiling, and the count of a fortnight varies by about a tenth, with busier days to come."""
 _MOST_IN_A_DAY = 2.0
 """Budgets that one day can count for, so that a day of attack from many sources is just a bad day."""
-_HEADROOM = 2.0
+_HEADROOM = 1.0
 """A peak this far above the level that the volume of traffic calls for is an attack's, and does not count."""
 _CHRONIC_DAYS = 5.0
 """From this age on, even those count if they break the budget on most days: they are then the weather."""
