@@ -26,7 +26,7 @@ from oddlink.training.evaluation import evaluate
 SEEDS = (1001, 1002, 1003)
 """Of the injection. No setting was chosen on these."""
 TYPES = {"Synthetic": ("t", "c", "t-c", "s-c", "t-s-c"), "UCI": ("t", "s-c", "t-s-c"), "Enron": ("t", "s-c", "t-s-c")}
-NEURAL_EDGES = {"tgn": 600_000, "cawn": 130_000, "tcl": 180_000, "graphmixer": 100_000, "dygformer": 80_000}
+NEURAL_EDGES = {"tgn": 600_000, "cawn": 90_000, "tcl": 180_000, "graphmixer": 100_000, "dygformer": 80_000}
 """The budget of each network, the same on every graph."""
 NEURAL_SCORED = {"Synthetic": 20_000}
 """Of the synthetic graph's 158,000 test edges, since the slowest network scores 2,000 a second on one core."""

@@ -90,6 +90,9 @@ class TypedSampler(Sampler):
 
     def _negatives(self, positions: Array, random: np.random.Generator) -> Probes:
         made = typed_probes(self._history, self._start, len(positions), random)
+        # A network sees no pair's count, so a wrong destination that the source has had would look like a real edge.
+        rewired = np.isin(made.labels, [KINDS.index("s-c"), KINDS.index("t-s-c")])
+        made = Probes(*(column[~rewired | (made.records["pair"] == BLANK)] for column in made))
         # A probe sees what a real edge of its time could: never all of its ties, and never part of a group.
         last_tie = np.searchsorted(self._clock, made.records["t"], "right") - 1
         seen = np.where(self._clock[last_tie] == made.records["t"], np.minimum(made.seen, last_tie), made.seen)

@@ -44,7 +44,7 @@ class Network(nn.Module, ABC):
     """
 
     SIZES: ClassVar[type[Sizes]]
-    BLOCK: ClassVar[int] = 32
+    BLOCK: ClassVar[int] = 64
     """Edges scored at once: as many as keep a layer's values in the processor's cache."""
     BATCH: ClassVar[int] = 64
     """Examples in a step of training, negatives included."""
