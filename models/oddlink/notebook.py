@@ -56,6 +56,8 @@ def train(
     **options: Any,
 ) -> Bundle:
     """Learn what is normal from a history. `options` are `**reading`, and those of `TrainingOptions`."""
+    if not isinstance(threshold, Threshold | None):
+        raise InputError(f'the threshold needs its rule, as in Threshold("fixed", 4.5), not {threshold!r}')
     training = TrainingOptions(**{name: options.pop(name) for name in _TRAINING_OPTIONS.intersection(options)})
     recipe = Recipe.of(detector, training, None if like is None else _bundle(like), limits or {}, threshold)
     return recipe.train(_history(data, _options(options), recipe.columns, recipe.naming), progress)
@@ -70,18 +72,12 @@ def score(
     return _to_pandas(scores, data.index) if _is_pandas(data) else scores
 
 
-def explain(data: Frame, bundle: Bundle | str | Path, rows: Sequence[Any] | None = None, **reading: Any) -> Frame:
-    """The parts, flags and implicated neighbors of the alerts, or of `rows`: positions, or labels of a pandas index."""
+def explain(data: Frame, bundle: Bundle | str | Path, rows: Any = None, **reading: Any) -> Frame:
+    """The parts, flags and implicated neighbors of the alerts, or of `rows`: a mask, positions or pandas's labels."""
     history, scorer = _to_score(data, _bundle(bundle), reading)
-    if not _is_pandas(data):
-        return history_scores.explanations(history, scorer, None if rows is None else [int(row) for row in rows])
-    positions = None
-    if rows is not None:
-        if unknown := [label for label in rows if label not in data.index]:
-            raise InputError(f"the frame's index has no label {unknown[0]!r}")
-        positions = data.index.get_indexer_for(list(rows)).tolist()
+    positions = None if rows is None else _positions(rows, data, history.ordered.height + history.bad.height)
     found = history_scores.explanations(history, scorer, positions)
-    return _to_pandas(found.drop("row"), data.index[found["row"].to_numpy()])
+    return _to_pandas(found.drop("row"), data.index[found["row"].to_numpy()]) if _is_pandas(data) else found
 
 
 def incidents(data: Frame, bundle: Bundle | str | Path, **reading: Any) -> Frame:
@@ -98,7 +94,24 @@ def inspect(data: Frame, **reading: Any) -> list[inspection.Inspection]:
 
 
 def _bundle(bundle: Bundle | str | Path) -> Bundle:
+    if not isinstance(bundle, Bundle | str | PathLike):
+        raise InputError(f"the bundle must be a Bundle or its folder, not {type(bundle).__name__}")
     return bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
+
+
+def _positions(rows: Any, data: Frame, height: int) -> list[int]:
+    chosen = list(rows) if np.iterable(rows) and not isinstance(rows, str) else [rows]
+    if any(isinstance(row, bool | np.bool_) for row in chosen):
+        if len(chosen) != height:
+            raise InputError(f"the mask has {len(chosen):,} values for {height:,} rows")
+        if _is_pandas(data) and hasattr(rows, "iloc") and not rows.index.equals(data.index):
+            raise InputError("the mask's index is not the frame's")
+        return [position for position, row in enumerate(chosen) if row is True or row is np.True_]
+    if not _is_pandas(data):
+        return [int(row) for row in chosen]
+    if unknown := [label for label in chosen if label not in data.index]:
+        raise InputError(f"the frame's index has no label {unknown[0]!r}")
+    return [int(position) for position in data.index.get_indexer_for(chosen)]
 
 
 def _options(reading: dict[str, Any]) -> FileOptions:

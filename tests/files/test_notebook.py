@@ -66,6 +66,26 @@ def test_explain_gives_the_alerts_or_the_rows_asked_for(edge_stream, edge_bundle
         oddlink.explain(edge_stream, edge_bundle, rows=[2000])
 
 
+def test_explain_takes_a_mask_or_one_row(edge_stream, edge_bundle):
+    polars = edge_stream.head(4)
+    pandas = pd.DataFrame(polars.to_dict(as_series=False), index=[1, 0, 7, 9])
+    mask = [False, False, True, True]
+    assert oddlink.explain(polars, edge_bundle, rows=pl.Series(mask))["row"].to_list() == [2, 3]
+    assert oddlink.explain(pandas, edge_bundle, rows=pd.Series(mask, pandas.index)).index.tolist() == [7, 9]
+    assert oddlink.explain(pandas, edge_bundle, rows=7).index.tolist() == [7]
+    with pytest.raises(oddlink.InputError, match="2 values for 4 rows"):
+        oddlink.explain(polars, edge_bundle, rows=np.array(mask[2:]))
+    with pytest.raises(oddlink.InputError, match="index is not the frame's"):
+        oddlink.explain(pandas, edge_bundle, rows=pd.Series(mask))
+
+
+def test_arguments_of_the_wrong_kind_are_named(edge_stream, edge_bundle):
+    with pytest.raises(oddlink.InputError, match="a Bundle or its folder, not DataFrame"):
+        oddlink.score(edge_bundle, edge_stream)
+    with pytest.raises(oddlink.InputError, match="the threshold needs its rule"):
+        oddlink.train(edge_stream, threshold=4.5)
+
+
 def test_what_is_not_a_frame_is_refused():
     with pytest.raises(oddlink.InputError, match="not dict"):
         oddlink.read({"u": ["a"]})
