@@ -6,6 +6,7 @@ import msgspec
 
 from oddlink.alerting.result import Result
 from oddlink.events.batch import Column
+from oddlink.series.result import Divergence
 
 ARROW = "application/vnd.apache.arrow.stream"
 TAR = "application/octet-stream"
@@ -45,6 +46,23 @@ class EventsReply(msgspec.Struct, omit_defaults=True):
     """The commonest reasons why records were rejected, then why they were ignored."""
     results: list[Any] | None = None
     """In the order of the request: a result, `{"duplicate": true}`, `{"ignored": cause}` or `{"error": cause}`."""
+
+
+class PointAnswer(Answer, kw_only=True, omit_defaults=True):
+    """For one row: its result; or `duplicate`, with the first score; or an `error`, and nothing was changed."""
+
+    series: list[Divergence] | None = None
+    deviations: dict[str, float] | None = None
+
+
+class PointsReply(msgspec.Struct):
+    """An answer for each row, in the request's order."""
+
+    results: list[PointAnswer]
+    accepted: int
+    duplicates: int
+    rejected: int
+    model: str
 
 
 class Reading(msgspec.Struct):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from oddlink.errors import InputError
@@ -33,6 +34,19 @@ def test_a_batch_whose_reply_is_lost_is_stored_once(service, new_graph, edges):
         proxy.cut(b"POST")
         reply = client.score(iter(edges[:300]))
         assert (scores(reply), reply.duplicates, client.describe().edges) == (expected, 100, 300)
+
+
+def test_a_named_index_gives_the_times_and_logons_may_be_a_frame(service, new_graph):
+    frame = pd.DataFrame(
+        {"u": "a", "v": ["b", "c"]}, index=pd.to_datetime([1_800_000, 1_800_060], unit="s").rename("t")
+    )
+    with Client(service.url, graph=new_graph()) as client:
+        client.score(frame)
+        assert (client.node("a").first, client.node("a").last) == (1_800_000, 1_800_060)
+    logons = frame.set_axis(["user", "destination"], axis=1).rename_axis("time").assign(outcome="success")
+    with Client(service.url, graph=new_graph(), batch_size=1) as client:
+        assert [reply.accepted for reply in client.events(logons)] == [1, 1]
+        assert client.node("user:a").last == 1_800_060
 
 
 def test_it_moves_on_to_a_replica_that_answers(service, new_graph, edges):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from oddlink.series.train import train
+from oddlink_service.client import Client
 from tests.series.cases import FAULT, changed, frame_of, scorer_for, untimed
 from tests.servers import RedisServer, wait_until
 from tests.service import Service
@@ -16,7 +17,7 @@ from tests.service import Service
 def service(folder, past, tmp_path_factory):
     plain = tmp_path_factory.mktemp("untimed")
     train(untimed(past)).save(plain)
-    models = [*(f"{name}={folder}" for name in ("agree", "bad", "seen", "refit", "due")), f"plain={plain}"]
+    models = [*(f"{name}={folder}" for name in ("agree", "bad", "seen", "refit", "due", "client")), f"plain={plain}"]
     options = ["--series-metrics", 3, "--refit-rows", 1500, *(f"--model={model}" for model in models)]
     with RedisServer() as redis, Service("--redis-url", redis.url, *options, token="s" * 32) as service:
         yield service
@@ -51,6 +52,14 @@ def test_served_scores_are_the_offline_ones_in_any_form_and_across_a_kill(servic
     assert incidents[0]["origin"] in ("m0", "m1")
     assert "diverged at" in incidents[0]["summary"]
     assert {each["name"] for each in results[FAULT.stop - 1]["series"][:2]} == {"m0", "m1"}
+
+
+def test_the_client_sends_a_wide_frame_whose_index_is_the_time(service, scorer, later):
+    expected = scorer.score(later.batch())
+    with Client(service.url, token="s" * 32, graph="client", kind="series", batch_size=300) as client:
+        answers = client.points(frame_of(later).to_pandas().set_index("t"))
+    assert [answer.score for answer in answers] == expected.score.tolist()
+    assert {each.name for each in answers[FAULT.stop - 1].series[:2]} == {"m0", "m1"}
 
 
 def test_a_bad_row_is_named_and_the_rest_are_scored(service, calm):

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Path, Query, Request, Response, WebSocket
 from oddlink.commands import Freeze, SetThreshold
 from oddlink.errors import NotFoundError
 from oddlink.events.sifting import Parsed
-from oddlink.series.result import Divergence, RecentRows, SeriesGraph, SeriesInfo, SeriesNode
+from oddlink.series.result import RecentRows, SeriesGraph, SeriesInfo, SeriesNode
 from oddlink.series.settings import FEWEST_ROWS
 from oddlink.series.wire import Point, PointReader
 from oddlink.settings import Threshold
@@ -26,7 +26,7 @@ from oddlink_service.api.refitting import refit
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import TheService, service_of
 from oddlink_service.api.stream import serve_stream
-from oddlink_service.messages import Answer
+from oddlink_service.messages import PointAnswer, PointsReply
 from oddlink_service.replica.replica import Replica
 
 router = APIRouter(tags=["series"], prefix="/v1/series/{name}")
@@ -36,23 +36,6 @@ SetName = Annotated[str, Path(description="The name of the set of series.", exam
 _LARGE_BODY_BYTES = 200_000
 """About 10 ms of work. A larger body is read in a thread."""
 _TRACES = 8
-
-
-class PointAnswer(Answer, kw_only=True, omit_defaults=True):
-    """For one row: its result; or `duplicate`, with the first score; or an `error`, and nothing was changed."""
-
-    series: list[Divergence] | None = None
-    deviations: dict[str, float] | None = None
-
-
-class PointsReply(msgspec.Struct):
-    """An answer for each row, in the request's order."""
-
-    results: list[PointAnswer]
-    accepted: int
-    duplicates: int
-    rejected: int
-    model: str
 
 
 class Refitted(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""Rows as the bodies of requests: a frame as Arrow, anything else as JSON."""
+"""Rows as the bodies of requests: a frame of edges as Arrow, anything else as JSON."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,20 +28,32 @@ class Bodies(NamedTuple):
     media_type: str
 
 
-def as_json(rows: Iterable[Any], size: int) -> Bodies:
+def as_json(rows: Frame | Iterable[Any], size: int) -> Bodies:
+    if isinstance(rows, Frame):
+        rows = (row for batch in _table(rows).to_batches(size) for row in batch.to_pylist())
     if isinstance(rows, Mapping | Edge | str):
         raise InputError("give a list of rows, also where there is only one")
     remaining = iter(rows)
     return Bodies(iter(lambda: list(itertools.islice(remaining, size)), []), _encoder.encode, "application/json")
 
 
-def as_arrow(frame: Any, size: int) -> Bodies:
+def _table(frame: Any) -> Any:
+    """As in the library, a pandas index that has a name counts as a column."""
     import pyarrow as pa
 
     try:
-        table = pa.Table.from_pandas(frame, preserve_index=False) if hasattr(frame, "iloc") else pa.table(frame)
+        if not hasattr(frame, "iloc"):
+            return pa.table(frame)
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        return pa.Table.from_pandas(frame.reset_index(named) if named else frame, preserve_index=False)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"the frame cannot be sent: {error}") from error
+
+
+def as_arrow(frame: Any, size: int) -> Bodies:
+    import pyarrow as pa
+
+    table = _table(frame)
     if missing := [name for name in ("u", "v") if name not in table.column_names]:
         raise InputError(f"the frame has no column `{missing[0]}`: name the ends `u` and `v`, and the time `t`")
 

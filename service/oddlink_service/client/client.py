@@ -15,7 +15,17 @@ from oddlink.training.bundle import Bundle
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.client.bodies import Bodies, Edges, Frame, as_arrow, as_json
 from oddlink_service.client.connection import RETRIED, Connection, RefusedError
-from oddlink_service.messages import TAR, EdgesReply, EventsReply, Failure, Names, Reading, Serving
+from oddlink_service.messages import (
+    TAR,
+    EdgesReply,
+    EventsReply,
+    Failure,
+    Names,
+    PointAnswer,
+    PointsReply,
+    Reading,
+    Serving,
+)
 from oddlink_service.names import DEFAULT_GRAPH, DEFAULT_URL, check_graph_name
 
 T = TypeVar("T")
@@ -69,10 +79,20 @@ class Client:
         bodies = as_arrow(edges, self.batch_size) if isinstance(edges, Frame) else as_json(edges, self.batch_size)
         return self._post_all("/edges", bodies, {"learn": learn, "explain": explain}, EdgesReply)
 
-    def events(self, events: Iterable[Mapping[str, Any] | str], format: str | None = None) -> Iterator[EventsReply]:
+    def events(
+        self, events: Frame | Iterable[Mapping[str, Any] | str], format: str | None = None
+    ) -> Iterator[EventsReply]:
         """Send authentication events, raw or normalised, and give each batch's counts as the iterator is read."""
         query = {"format": format} if format else {}
         return self._post_all("/events", as_json(events, self.batch_size), query, EventsReply)
+
+    def points(
+        self, rows: Frame | Iterable[Mapping[str, Any]], *, learn: bool = True, explain: Explain = "alerts"
+    ) -> list[PointAnswer]:
+        """With `kind="series"`: send rows that hold `t` and a value for each series, and give an answer for each."""
+        query = {"learn": learn, "explain": explain}
+        replies = self._post_all("/points", as_json(rows, self.batch_size), query, PointsReply)
+        return [answer for reply in replies for answer in reply.results]
 
     def alerts(self, after: int | None = None) -> Iterator[Alert]:
         """Follow alerts live, missing none across a lost connection.
