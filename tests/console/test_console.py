@@ -74,6 +74,27 @@ def test_a_scanner_is_muted_from_its_incident_until_the_mute_is_ended(visit, ser
     assert service.http.get(f"{GRAPH}/mutes").json()["mutes"] == []
 
 
+def test_a_neighbor_hangs_on_the_host_that_its_reason_names(visit):
+    neighbor = {"node": "n", "of": "source", "reason": "reached b"}
+    step = {"t": 0, "score": 4}
+    alerts = [
+        step | {"source": "a", "target": "b", "neighbors": [neighbor | {"of": "destination"}]},
+        step | {"source": "b", "target": "c", "neighbors": [neighbor]},
+    ]
+    incident = {"path": ["a", "b", "c"], "steps": [], "alert_count": 2, "neighbors": [neighbor]}
+    script = "async (props) => (await import('oddlink/draw/attack.js')).Attack(props).props.arrows"
+    arrows = visit("graphs/names/mutes").evaluate(script, {"incident": incident, "alerts": alerts})
+    assert [(each["from"], each["to"]) for each in arrows if each["role"] == "neighbor"] == [("n", "b")]
+
+
+def test_an_incidents_own_logons_are_not_among_the_usual_hours(visit):
+    logon = {"account": "user:a", "source": "host:b", "failed": False}
+    alerts = [logon | {"t": 3600 + second} for second in (0, 1, 1, 2)] + [logon | {"t": 3700, "failed": True}]
+    script = "async (all) => (await import('oddlink/draw/usual.js')).hoursWithout(...all)"
+    given = [{"node": "user:a", "hours": [10, 8, 4]}, {"alert_count": 5}, alerts]
+    assert visit("graphs/names/mutes").evaluate(script, given) == [10, 2, 4]
+
+
 def test_the_first_graph_opens_with_its_figures_and_what_became_of_its_logs(visit, service):
     service.http.post(f"{GRAPH}/events", content="<i>no log line</i>").raise_for_status()
     about = service.http.get(GRAPH).json()

@@ -89,7 +89,7 @@ function Spread({ status: { score_bounds: bounds, score_counts: counts }, thresh
   const series = [
     { label: "Below", values: side(false), color: "accent", style: "bars" },
     { label: "Alerting", values: side(true), color: "bad", style: "bars" },
-    { label: "Expected", values: expected, color: "warn", style: "dots" },
+    { label: "Expected", values: expected, color: "ink", style: "dots" },
   ];
   return html`<${Chart}
     about="How many rows had each score"

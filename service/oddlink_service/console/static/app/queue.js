@@ -9,7 +9,7 @@ import { PATTERNS, plural } from "oddlink/draw/words.js";
 
 const PAGE = 50;
 const { divergence, ...GRAPH_PATTERNS } = PATTERNS;
-const STATES = { "": "Any", open: "Open", closed: "Closed" };
+const STATES = { "": "Any", open: "Open", closed: "Quiet or judged" };
 const VERDICTS = { "": "Any", none: "None yet", malicious: "Malicious", benign: "Benign" };
 const ORDERS = { "": "Latest alert", score: "Highest score", alerts: "Most alerts", oldest: "Oldest" };
 const FILTERS = ["text", "node", "state", "verdict", "pattern", "min_score", "since", "until"];

@@ -93,7 +93,9 @@ function addHidden(hidden, partial, boxes, arrows) {
 function addNeighbors({ neighbors, steps }, alerts, boxes, arrows) {
   let room = NEIGHBORS;
   for (const { node, of, reason } of neighbors) {
-    const alert = alerts.find((each) => each.neighbors.some((named) => named.node === node && named.reason === reason));
+    // One host is the destination of one alert and the source of the next, so the end has to match too.
+    const same = (named) => named.node === node && named.of === of && named.reason === reason;
+    const alert = alerts.find((each) => each.neighbors.some(same));
     const end = alert?.[END_OF[of]];
     if (
       !room ||

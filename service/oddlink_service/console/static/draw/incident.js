@@ -10,7 +10,8 @@ import { count, duration, isDate, minute, PATTERNS, time } from "oddlink/draw/wo
 
 export function Standing({ incident: { verdict, state } }) {
   if (verdict) return html`<${Tag} tone=${verdict === "benign" ? "good" : "bad"}>${verdict}<//>`;
-  return html`<${Tag} tone=${state === "open" ? "warn" : ""}>${state}<//>`;
+  // To an analyst "closed" says that someone has dealt with it.
+  return html`<${Tag} tone=${state === "open" ? "warn" : ""}>${state === "closed" ? "quiet" : state}<//>`;
 }
 
 /** `last` is the last column. */
@@ -68,8 +69,8 @@ export function Story({ incident, alerts, alert, choose, graph, rows }) {
           <${ScoreParts} alert=${chosen} span=${4} />`
         : html`<${Panel} title="Timeline"><${Empty}>Its alerts have made room for newer ones.<//><//>`
     }
-    ${!ofSeries && html`<${Usual} incident=${incident} span=${6} />`}
-    <${Neighbors} neighbors=${incident.neighbors} span=${ofSeries ? 12 : 6} />
+    ${!ofSeries && html`<${Usual} incident=${incident} alerts=${alerts} span=${5} />`}
+    <${Neighbors} neighbors=${incident.neighbors} span=${ofSeries ? 12 : 7} />
   </div>`;
 }
 

@@ -18,6 +18,9 @@ const WAYS = {
   "user-source in": "is the source of logons by",
 };
 
+/** An account may stand twice beside a host: it logs on from it, and to it. */
+const ON_ARROW = { "is the source of logons by": "from here ", "has logons by": "to here " };
+
 const wayOf = (peer) => WAYS[`${peer.relation} ${peer.direction}`];
 
 export function NodeHeadline({ name, kind = kindOf(name) ?? "node", facts, tags, children }) {
@@ -61,7 +64,7 @@ function Peers({ node }) {
       const id = `peer ${boxes.length}`;
       boxes.push({ id, node: peer.node, role: "step" });
       const [from, to] = inward ? [id, "self"] : ["self", id];
-      arrows.push({ from, to, role: "step", lines: [`×${count(peer.count)}`], title: wayOf(peer) });
+      arrows.push({ from, to, role: "step", lines: [`${ON_ARROW[wayOf(peer)] ?? ""}×${count(peer.count)}`], title: wayOf(peer) });
     }
   }
   return html`<${Diagram} about="The node's most frequent peers" boxes=${boxes} arrows=${arrows} />`;

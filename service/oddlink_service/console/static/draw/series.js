@@ -14,7 +14,9 @@ import { count, visible } from "oddlink/draw/words.js";
 export const STRAY = 3;
 const MOST_NODES = 40;
 const EDGES_EACH = 3;
-const [WIDTH, HEIGHT] = [520, 380];
+const [WIDTH, HEIGHT, MARGIN] = [520, 380, 30];
+/** Of a dot with its label. */
+const NODE_HEIGHT = 30;
 
 /** `rows` are as the route `recent` gives them. */
 export function Traces({ rows, band, style = "line" }) {
@@ -117,9 +119,26 @@ function place(names, edges) {
     .force("y", forceY().strength(0.12))
     .stop()
     .tick(200);
-  fit(nodes, "x", WIDTH, Math.max(30, ...nodes.map((node) => node.half + 4)));
-  fit(nodes, "y", HEIGHT, 30);
+  fit(nodes, "x", WIDTH, Math.max(MARGIN, ...nodes.map((node) => node.half + 4)));
+  fit(nodes, "y", HEIGHT, MARGIN);
+  partLabels(nodes);
   return { nodes, links };
+}
+
+/** Labels are wide and low, which the round collisions of the simulation do not know. */
+function partLabels(nodes) {
+  const within = (y) => Math.min(Math.max(y, MARGIN / 2), HEIGHT - MARGIN);
+  for (let round = 0; round < 50; round++) {
+    nodes.forEach((one, at) => {
+      for (const other of nodes.slice(0, at)) {
+        const [upper, lower] = one.y < other.y ? [one, other] : [other, one];
+        const lacking = NODE_HEIGHT - (lower.y - upper.y);
+        if (lacking <= 0 || Math.abs(one.x - other.x) > one.half + other.half + 8) continue;
+        upper.y = within(upper.y - lacking / 2);
+        lower.y = within(lower.y + lacking / 2);
+      }
+    });
+  }
 }
 
 function fit(nodes, axis, size, margin) {

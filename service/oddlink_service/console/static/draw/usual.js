@@ -27,7 +27,7 @@ const ASPECTS = {
   ],
 };
 
-export function Usual({ incident, span }) {
+export function Usual({ incident, alerts, span }) {
   const [chosen, choose] = useState();
   const accounts = (steps) => [...new Set(steps.map((step) => step.account).filter(Boolean))];
   // The accounts of a spray are its victims, and many do not exist.
@@ -41,11 +41,11 @@ export function Usual({ incident, span }) {
       html`<button aria-pressed=${node === subject} onClick=${() => choose(node)}><bdi>${labelOf(node)}</bdi></button>`,
   );
   return html`<${Panel} title="Usual, and what happened" span=${span} aside=${html`<div class="tabs">${tabs}</div>`}>
-    <${Comparison} key=${subject} subject=${subject} incident=${incident} />
+    <${Comparison} key=${subject} subject=${subject} incident=${incident} alerts=${alerts} />
   <//>`;
 }
 
-function Comparison({ subject, incident }) {
+function Comparison({ subject, incident, alerts }) {
   const { data: node, error } = useContext(Site).useNode(subject);
   if (!node) return html`<${Pending} error=${error} />`;
   const plain = node.neighbors.some((peer) => peer.relation === "edge");
@@ -67,13 +67,27 @@ function Comparison({ subject, incident }) {
     ["In this incident", (row) => listed(row.met, now(row), "Nothing")],
   ];
   const acts = incident.steps.filter((step) => [step.source, step.target, step.account].includes(subject));
+  const hours = node.hours && hoursWithout(node, incident, alerts);
   return html`<${Table} columns=${columns} rows=${rows} />
     ${
       isNew(node, incident)
         ? html`<${Empty}>It was first seen at ${minute(node.first)}, so nothing is usual for it yet.<//>`
-        : node.hours?.some(Boolean) &&
-          html`<${Hours} hours=${node.hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`
+        : hours?.some(Boolean) &&
+          html`<${Hours} hours=${hours} marked=${new Set(acts.map((step) => hourOf(step.t)))} />`
     }`;
+}
+
+/**
+ * A node's hours count the incident too, which would make the hour of a scan look like its most usual. They count each
+ * moment once, a logon as two edges, and no failure. The alerts at hand stand in for those that are not.
+ */
+export function hoursWithout({ node, hours }, incident, alerts) {
+  const own = alerts.filter((alert) => !alert.failed && [alert.source, alert.account].includes(node));
+  const left = [...hours];
+  for (const [t, [alert]] of Map.groupBy(own, (each) => each.t)) {
+    left[hourOf(t)] -= ((alert.account ? 2 : 1) * incident.alert_count) / alerts.length;
+  }
+  return left.map((each) => Math.max(each, 0));
 }
 
 const isNew = (peer, incident) => peer.first >= incident.first - LEAD_SECONDS;

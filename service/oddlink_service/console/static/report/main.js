@@ -9,6 +9,7 @@ import { count } from "oddlink/draw/words.js";
 import { PrecisionRecall, ScoresOverTime, Trade } from "oddlink/report/figures.js";
 
 const report = JSON.parse(document.getElementById("report").textContent);
+const TYPES = "A type names what was made wrong: t the time, s the structure (who meets whom), c the context (the message).";
 
 function Report() {
   const { parts, query } = useAddress();
@@ -42,7 +43,7 @@ function Report() {
 
 function truth({ labelled }) {
   if (labelled === null) return null;
-  return labelled ? html`<${Tag} tone="bad">true anomaly<//>` : html`<${Tag}>not labelled<//>`;
+  return labelled ? html`<${Tag} tone="bad">true anomaly<//>` : html`<${Tag}>false alarm<//>`;
 }
 
 function Summary({ run }) {
@@ -72,6 +73,7 @@ function Summary({ run }) {
       html`<div class="grid">
       <${Panel} title="Measures" note=${table.note} span=${curves.length === 1 ? 7 : 12}>
         <${Table} columns=${columns} rows=${table.rows} />
+        ${table.rows.some(([type]) => /^[tsc](-[sc])*$/.test(type)) && html`<p class="dim">${TYPES}</p>`}
       <//>
       ${curvePanels}
     </div>`
