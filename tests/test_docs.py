@@ -130,3 +130,9 @@ def test_the_examples_work(page, service, provide, tmp_path, monkeypatch):
             strict = 'curl() { command curl -sS --fail-with-body --noproxy "*" "$@"; }\n'
             ended = subprocess.run(["bash", "-eo", "pipefail", "-c", strict + script], capture_output=True, text=True)
             assert ended.returncode == 0, written + ended.stdout + ended.stderr
+
+
+def test_python_examples_stand_only_on_pages_whose_examples_are_run():
+    """By `tests/api/test_client.py` and `tests/files/test_notebook.py`. Another page needs a test like theirs."""
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    assert {page.name for page in pages if "```py" in page.read_text()} == {"client.md", "library.md"}
