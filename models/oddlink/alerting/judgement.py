@@ -17,7 +17,7 @@ from oddlink.alerting.evidence import (
 )
 from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.normality import count_row, crowd_discount
+from oddlink.alerting.normality import allowing_for_runs, count_row, crowd_discount
 from oddlink.alerting.parts import (
     BURST,
     EDGE_PARTS,
@@ -148,7 +148,8 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     else:
         row.fused = max(row.parts[LEARNED] * LN_10, lingering) if not math.isnan(row.parts[LEARNED]) else np.nan
     if not math.isnan(row.fused):
-        row.score = np.rint(calibrated(scales.curves[family, FUSED], row.fused) * _DECIMALS) / _DECIMALS
+        score = allowing_for_runs(records, calibrated(scales.curves[family, FUSED], row.fused))
+        row.score = np.rint(score * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
     row.warming = scales.curves[family, FUSED].seen < scales.quiet_rows
     row.alert = row.score >= row.threshold and (not row.warming or row.parts[FAILED] >= _PLAIN_TO_SEE)

@@ -110,29 +110,27 @@ def _is_other(peer: Record, records: Records, parties: Record) -> bool:
 
 
 @kernel
+def _bearing(records: Records, contact: Record, of: int, slot: int) -> float:
+    """Where the actor has been says more than whom else it reached, and a hub's contacts say little."""
+    if of == ACCOUNT and contact.relation == USER_TO_SOURCE:
+        return 1.0
+    return (0.5 if of == TARGET else 0.7) * (1.0 if contact.inbound else 0.4) * (0.4 if is_hub(records, slot) else 1.0)
+
+
+@kernel
 def localize(records: Records, edges: Array, parties: Record, score: float, suspects: Array) -> None:
     """Fill `suspects`, which is zeros, for the edges of one row, from what was known before them."""
     t = edges[0].t
     for of, slot in enumerate((parties.account, parties.source, parties.target)):
         if slot == ABSENT or (of == TARGET and slot == parties.source):
             continue
-        share = (0.5 if of == TARGET else 0.7) * (0.4 if is_hub(records, slot) else 1.0)
         for place in range(CONTACTS):
             contact = records.contacts[slot, place]
             age = max(t - contact.time, 0.0)
             if _is_other(contact.peer, records, parties) and _weight(contact.score, age) >= _FAINT:
+                weight = _bearing(records, contact, of, slot) * _weight(contact.score, age)
                 why = (of, CONTACT, np.int64(contact.relation), contact.inbound, contact.failed)
-                _name(
-                    records,
-                    suspects,
-                    contact.peer.slot,
-                    share
-                    * (1.0 if contact.inbound or contact.relation == USER_TO_SOURCE else 0.7)
-                    * _weight(contact.score, age),
-                    why,
-                    age,
-                    contact.score,
-                )
+                _name(records, suspects, contact.peer.slot, weight, why, age, contact.score)
 
     if parties.source != ABSENT:
         entry = records.nodes[parties.source].entry

@@ -20,6 +20,9 @@ _EXTREME_A_DAY, _EXTREME_SHARE = 10.0, 0.005
 _RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
 """For all nodes together, scores from the first number up count as normal only so fast: by the second for each other
 row, by the third each hour, and by the fourth at once. That is about three times the share that is due to them."""
+_EXTREMES_KEPT = 0.998
+_MOST_COMMONER = 1.6
+"""So that no attack can lower a score by more than a fifth of a point this way."""
 _CROWD, _CROWD_ROWS = 0.08, 100
 """The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
 _DRIFT_ROWS = 10_000
@@ -49,10 +52,22 @@ def count_row(records: Records, row: Record, t: float) -> float:
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
     if not _joins_crowd(records, row, t):
         weight = _ration(graph, row.score, weight, elapsed)
+    if row.score >= LOWEST_BUDGETED:
+        graph.extremes = graph.extremes * _EXTREMES_KEPT + 1.0
+        graph.extremes_counted = graph.extremes_counted * _EXTREMES_KEPT + weight
     graph.pace += weight
     graph.judged += 1
     graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
     return weight
+
+
+@kernel
+def allowing_for_runs(records: Records, score: float) -> float:
+    """Benign runs are discounted like attacks, so high scores are commoner than a curve says. This takes that back."""
+    if score <= HIGH:
+        return score
+    commoner = min((records.graph[0].extremes + 10.0) / (records.graph[0].extremes_counted + 10.0), _MOST_COMMONER)
+    return score - math.log10(commoner) * min(score - HIGH, 1.0)
 
 
 @kernel

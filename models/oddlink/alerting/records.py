@@ -71,6 +71,8 @@ GRAPH = np.dtype(
         ("least_usual", "f8"),  # of any fast gauge
         ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
         ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
+        ("extremes", "f8"),  # recent scores that could alert
+        ("extremes_counted", "f8"),  # their weight as normal traffic
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2
         ("judged", "i8"),
