@@ -120,11 +120,7 @@ class GraphScorer:
     def _explain(self, batch: Batch, judged: Judged, rows: Array, order: Array, scores: Scores, file: bool) -> None:
         """Put some rows' judgements into words, withhold the alerts that are muted, and file the others."""
         sent = as_sent(batch, rows.tolist())
-        ends = (
-            [_ends_of(row) for row in sent]
-            if not isinstance(batch, EdgeBatch)
-            else [(None, r["u"], r["v"]) for r in sent]
-        )
+        ends = [_ends_of(row, isinstance(batch, EdgeBatch)) for row in sent]
         explained = explain_rows(judged, rows, ends, self.passes.directory.tagged_name, self._flags)
         numbers = (self._account.accepted + np.searchsorted(order, rows)).tolist()
         arrivals = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
@@ -156,7 +152,7 @@ class GraphScorer:
             source=source or account or "",
             target=target or account or "",
             account=account,
-            failed=edge.get("outcome") == "failure",
+            failed="failed" in (result.flags or ()),
             hubs=words.hubs,
             score=result.score,
             threshold=round(words.threshold, 4),
@@ -265,6 +261,8 @@ class GraphScorer:
         scratch.apply(Erase("u"))
 
 
-def _ends_of(logon: dict[str, Any]) -> Ends:
-    user, source, destination = logon["user"], logon["source"], logon["destination"]
+def _ends_of(row: dict[str, Any], plain: bool) -> Ends:
+    if plain:
+        return None, row["u"], row["v"]
+    user, source, destination = row["user"], row["source"], row["destination"]
     return user and USER_PREFIX + user, source and HOST_PREFIX + source, destination and HOST_PREFIX + destination

@@ -129,7 +129,7 @@ def localize(records: Records, edges: Array, parties: Record, score: float, susp
             age = max(t - contact.time, 0.0)
             if _is_other(contact.peer, records, parties) and _weight(contact.score, age) >= _FAINT:
                 weight = _bearing(records, contact, of, slot) * _weight(contact.score, age)
-                why = (of, CONTACT, np.int64(contact.relation), contact.inbound, contact.failed)
+                why = (of, CONTACT, int(np.int64(contact.relation)), contact.inbound, contact.failed)
                 _name(records, suspects, contact.peer.slot, weight, why, age, contact.score)
 
     if parties.source != ABSENT:
@@ -155,7 +155,7 @@ def localize(records: Records, edges: Array, parties: Record, score: float, susp
 @kernel
 def _name_what_is_odd(records: Records, edge: Record, parties: Record, score: float, suspects: Array) -> None:
     """A logon's source, where it is new to the account or the destination; and whom each end usually has instead."""
-    relation, novelty = np.int64(edge.relation), 1.0 - trust(records, edge)
+    relation, novelty = int(np.int64(edge.relation)), 1.0 - trust(records, edge)
     u_of = SOURCE if relation in (PLAIN, SOURCE_TO_DESTINATION) else ACCOUNT
     v_of = SOURCE if relation == USER_TO_SOURCE else TARGET
     if relation == USER_TO_SOURCE or (relation == SOURCE_TO_DESTINATION and edge.u != edge.v):

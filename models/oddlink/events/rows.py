@@ -18,7 +18,7 @@ _OPTIONAL = {"ids": _NO_TEXT, "retry_keys": _NO_KEY, "arrived": _NO_NUMBER}
 def retry_keys(key: bytes, rows: int) -> bytes:
     """A key for each row of a request, from its idempotency key or its bytes."""
     seed = np.frombuffer(hashlib.sha256(key).digest(), "<u8", 1)
-    return np.maximum(seed + np.arange(rows, dtype=np.uint64) * _ODD_STEP, 1).astype("<u8").tobytes()
+    return bytes(np.maximum(seed + np.arange(rows, dtype=np.uint64) * _ODD_STEP, 1).astype("<u8"))
 
 
 def concatenate(batches: Sequence[_Batch]) -> _Batch:

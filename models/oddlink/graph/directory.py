@@ -128,7 +128,8 @@ class Directory:
         for field in ("u", "v", "relation"):
             edges[field] = pairs[field][found]
         self.look_up(edges)
-        return found[edges["pair"] == found]  # the others' ends were evicted, and their slots given away
+        own: Array = found[edges["pair"] == found]  # the others' ends were evicted, and their slots given away
+        return own
 
     def pair_of(self, u: str, v: str, relation: int) -> int:
         return find(self._pair_index, self.pairs["entry"], np.uint64(pair_key(hash_text(u), hash_text(v), relation)))

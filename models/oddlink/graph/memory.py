@@ -174,7 +174,7 @@ def _read(records: _Records, edge: Record, message: Array, out: Record, context:
     u_role, v_role = U_ROLE[edge.relation], V_ROLE[edge.relation]
     u, v = records.roles[edge.u, u_role], records.roles[edge.v, v_role]
     pair, graph = records.pairs[edge.pair], records.graphs[edge.relation]
-    turn = np.int64(graph.rhythm.count)
+    turn = int(np.int64(graph.rhythm.count))
 
     read_recency(pair, edge, turn, out.pair)
     read_recency(records.pairs[edge.reverse], edge, turn, out.reverse)
@@ -237,7 +237,7 @@ def _read_message(rhythm: Record, mean: Array, message: Array, out: Record) -> N
         product += usual * message[axis]
         mean_squares += usual * usual
         squares += message[axis] * message[axis]
-    distance = math.sqrt(max(squares - 2.0 * product + mean_squares, 0.0))
+    distance = math.sqrt(max(float(squares - 2.0 * product + mean_squares), 0.0))
     out.distance = distance
     out.cosine = product / (math.sqrt(squares * mean_squares) + 1e-6)
     out.z = distance / (rhythm.message_spread + 0.1) if rhythm.count > 1 else 0.0
@@ -258,7 +258,7 @@ def _learn(records: _Records, edge: Record, message: Array) -> None:
         _count_hour(graph.hours, hour)
         _count_hour(graph.week, hour)
     learn_rhythm(graph.rhythm, edge.t, 0)
-    turn = np.int64(graph.rhythm.count)
+    turn = int(np.int64(graph.rhythm.count))
     learn_rhythm(pair, edge.t, turn)
     _learn_message(pair, records.pair_means[edge.pair], message, _PAIR_MESSAGES)
 
@@ -287,7 +287,7 @@ def _count_hour(histogram: Array, hour: int) -> None:
 @kernel
 def _learn_message(rhythm: Record, mean: Array, message: Array, memory: int) -> None:
     """After `learn_rhythm` has counted the edge."""
-    step, squares = np.float32(1.0 / min(np.int64(rhythm.count), memory)), np.float32(0.0)
+    step, squares = np.float32(1.0 / min(int(np.int64(rhythm.count)), memory)), np.float32(0.0)
     for axis in range(len(message)):
         off = min(max(message[axis] * np.float32(_MEAN_UNIT), np.float32(-32_000)), np.float32(32_000)) - mean[axis]
         mean[axis] += np.int32(np.rint(off * step))

@@ -43,7 +43,7 @@ REGULARITY = np.dtype(
 @kernel
 def _decay(elapsed: float, scale: int) -> np.float32:
     scales = np.float32(elapsed) * _RATES[scale]
-    return np.exp(-scales) if scales < _NEGLIGIBLE else np.float32(0.0)  # type: ignore[no-any-return]
+    return np.exp(-scales) if scales < _NEGLIGIBLE else np.float32(0.0)
 
 
 @kernel
@@ -110,7 +110,7 @@ def learn_rhythm(rhythm: Record, t: float, turn: int) -> None:
         rhythm.decayed[scale] = rhythm.decayed[scale] * _decay(gap, scale) + np.float32(1.0)
     if gap > 0.0:
         off = math.log(np.float32(1.0 + gap)) - rhythm.gap_mean
-        gaps = min(np.int64(rhythm.moments), _GAP_MEMORY)
+        gaps = min(int(np.int64(rhythm.moments)), _GAP_MEMORY)
         rhythm.gap_mean += off / gaps
         if gaps > 1:
             rhythm.gap_spread += (abs(off) - rhythm.gap_spread) / (gaps - 1)

@@ -80,7 +80,7 @@ def _vacate(index: Array, entries: Array, census: Record, turn: int) -> int:
         entry = entries[census.hand]
         if entry.key == NO_HASH:
             return int(census.hand)
-        idle = (turn - np.int64(entry.turn)) & 0xFFFFFFFF
+        idle = int(turn - np.int64(entry.turn)) & 0xFFFFFFFF
         if entry.established == crowded and idle > 0:
             looked_at += 1
             if idle > stalest and entry.verdict == UNJUDGED:

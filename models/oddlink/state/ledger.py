@@ -38,7 +38,7 @@ class Ledger(Mapping[Key, Value]):
         return iter(self._values)
 
     def __reversed__(self) -> Iterator[Key]:
-        return reversed(self._values)
+        return reversed(self._values.keys())
 
     def __len__(self) -> int:
         return len(self._values)
