@@ -1,12 +1,13 @@
 """One graph: its state, and all that can be done to it. The trainer, `oddlink score` and the service share this."""
 
+import functools
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
 
 from oddlink.alerting.casebook import Casebook
-from oddlink.alerting.explanation import Ends, Explained, explain_rows
+from oddlink.alerting.explanation import Explained, explain_rows
 from oddlink.alerting.judge import Judged
 from oddlink.alerting.result import Alert, Explain
 from oddlink.alerting.verdicts import apply_verdict
@@ -14,8 +15,8 @@ from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThr
 from oddlink.compiled import Array
 from oddlink.detectors.contract import Fitted
 from oddlink.errors import BundleError
-from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, Column, EdgeBatch, pack_numbers, unpack_numbers
-from oddlink.events.rows import as_sent
+from oddlink.events.batch import Batch, Column, EdgeBatch, pack_numbers, unpack_numbers
+from oddlink.events.rows import Ends, as_sent, ends_of
 from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.graph.encoding import Encoder, Encoding
 from oddlink.graph.hashing import hash_text
@@ -119,17 +120,20 @@ class GraphScorer:
 
     def _explain(self, batch: Batch, judged: Judged, rows: Array, order: Array, scores: Scores, file: bool) -> None:
         """Put some rows' judgements into words, withhold the alerts that are muted, and file the others."""
-        sent = as_sent(batch, rows.tolist())
-        ends = [_ends_of(row, isinstance(batch, EdgeBatch)) for row in sent]
-        explained = explain_rows(judged, rows, ends, self.passes.directory.tagged_name, self._flags)
+        name_of = functools.cache(self.passes.directory.tagged_name)
+        ends = ends_of(batch, rows.tolist())
+        explained = explain_rows(judged, rows, ends, name_of, self._flags)
+        scores.explained = {row: words.result for row, words in zip(rows.tolist(), explained, strict=True)}
+        places = np.flatnonzero(scores.alert[rows])
+        if not len(places):
+            return
+        rows = rows[places]
         numbers = (self._account.accepted + np.searchsorted(order, rows)).tolist()
         arrivals = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
-        for row, number, arrived, edge, names, words in zip(
-            rows.tolist(), numbers, arrivals, sent, ends, explained, strict=True
+        for row, place, number, arrived, edge in zip(
+            rows.tolist(), places.tolist(), numbers, arrivals, as_sent(batch, rows.tolist()), strict=True
         ):
-            result = scores.explained[row] = words.result
-            if not result.alert:
-                continue
+            names, words, result = ends[place], explained[place], scores.explained[row]
             alert = self._alert_of(number, arrived if arrived == arrived else None, edge, names, words)
             if self.casebook.muted(alert):
                 scores.alert[row] = result.alert = False
@@ -259,10 +263,3 @@ class GraphScorer:
         scratch.node("u")
         scratch.passes.directory.pair_of("u", "v", 0)
         scratch.apply(Erase("u"))
-
-
-def _ends_of(row: dict[str, Any], plain: bool) -> Ends:
-    if plain:
-        return None, row["u"], row["v"]
-    user, source, destination = row["user"], row["source"], row["destination"]
-    return user and USER_PREFIX + user, source and HOST_PREFIX + source, destination and HOST_PREFIX + destination

@@ -10,7 +10,19 @@ from pathlib import Path
 
 from scripts.benchmark.bench import Bench
 
-SECTIONS = ["headline", "training", "batches", "singles", "commands", "files", "logs", "incidents", "series", "console"]
+SECTIONS = [
+    "headline",
+    "training",
+    "batches",
+    "singles",
+    "commands",
+    "files",
+    "logs",
+    "incidents",
+    "series",
+    "console",
+    "scale",
+]
 """Each is a module here with `run(bench)`."""
 
 

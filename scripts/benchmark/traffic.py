@@ -10,7 +10,7 @@ ATTRIBUTES = [f"attr{index}" for index in range(8)]
 START, MEAN_GAP_SECONDS = 1_700_000_000.0, 3.0
 
 
-def traffic(edges: int, seed: int = 0) -> pl.DataFrame:
+def traffic(edges: int, seed: int = 0, sources: int = SOURCES, destinations: int = DESTINATIONS) -> pl.DataFrame:
     """Attributes lie from 0 to 1, as River's trees need them."""
     rng = np.random.default_rng(seed)
 
@@ -18,15 +18,15 @@ def traffic(edges: int, seed: int = 0) -> pl.DataFrame:
         weights = np.arange(1, count + 1) ** -skew
         return rng.choice(count, size, p=weights / weights.sum())
 
-    usual = popular(DESTINATIONS, 0.9, (SOURCES, PEERS_A_SOURCE))
-    u = popular(SOURCES, 0.5, edges)
+    usual = popular(destinations, 0.9, (sources, PEERS_A_SOURCE))
+    u = popular(sources, 0.5, edges)
     known = usual[u, popular(PEERS_A_SOURCE, 1.0, edges)]
-    v = np.where(rng.random(edges) < NEW_PAIR_SHARE, rng.integers(DESTINATIONS, size=edges), known)
-    habits = rng.uniform(0.2, 0.8, (len(ATTRIBUTES), SOURCES))
+    v = np.where(rng.random(edges) < NEW_PAIR_SHARE, rng.integers(destinations, size=edges), known)
+    habits = rng.uniform(0.2, 0.8, (len(ATTRIBUTES), sources))
     return pl.DataFrame(
         {
-            "u": pl.Series([f"user-{number:05}" for number in range(SOURCES)]).gather(u),
-            "v": pl.Series([f"host-{number:04}" for number in range(DESTINATIONS)]).gather(v),
+            "u": pl.Series([f"user-{number:05}" for number in range(sources)]).gather(u),
+            "v": pl.Series([f"host-{number:04}" for number in range(destinations)]).gather(v),
             "t": (START + rng.exponential(MEAN_GAP_SECONDS, edges).cumsum()).round(3),
             **{
                 name: (habit[u] + rng.normal(0, 0.05, edges)).clip(0, 1).round(3)

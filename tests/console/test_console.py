@@ -141,6 +141,7 @@ def test_a_name_stays_text_and_its_pages_open(visit, name):
 def test_an_incident_is_found_judged_and_muted_from_the_keyboard(visit):
     page = visit("graphs/crowded/mutes")
     expect(heading(page)).to_have_text("Mutes")
+    expect(page.get_by_label("Find a node")).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("peer-4999\n")
     expect(page.locator("a.row")).to_have_count(11)

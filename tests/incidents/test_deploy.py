@@ -136,8 +136,9 @@ def test_the_health_check_of_the_image_follows_the_service(deployment):
     assert status(deployment.manager.address.partition(":")[2]) == 1
 
 
-@pytest.mark.skipif(not (shutil.which("docker-compose") or shutil.which("docker")), reason="Compose is not installed")
 def test_compose_accepts_the_file():
     compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
+        pytest.skip("Compose is not installed")
     run = subprocess.run([*compose, "--profile", "demo", "config", "--services"], cwd=ROOT, capture_output=True)
     assert set(run.stdout.decode().split()) == set(COMPOSE), run.stderr

@@ -10,6 +10,7 @@ from oddlink.alerting.localization import CONTACT, ENTRY, NEW_PEER, ORIGIN
 from oddlink.alerting.parts import PARTS, ROW_KINDS
 from oddlink.alerting.result import Neighbor, Result
 from oddlink.compiled import Array
+from oddlink.events.rows import Ends
 from oddlink.graph.edges import PLAIN, RELATIONS, SOURCE_TO_DESTINATION, USER_TO_DESTINATION, USER_TO_SOURCE
 
 _FLAG_NAMES = [flag.replace("_", "-") for flag in FLAGS]
@@ -36,9 +37,6 @@ _USUAL = {
     (USER_TO_SOURCE, True): "is the usual account from {}",
     (USER_TO_SOURCE, False): "is where {} usually logs on from",
 }
-
-Ends = tuple[str | None, str | None, str | None]
-"""The names of a row's account, source and target."""
 
 
 class Explained(NamedTuple):

@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oddlink.events.batch import Batch, EdgeBatch, LogonBatch, pack_numbers, unpack_numbers, unpack_texts
+from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, LogonBatch, pack_numbers, unpack_numbers
+
+Ends = tuple[str | None, str | None, str | None]
+"""The nodes that are a row's account, source and target."""
 
 _Batch = TypeVar("_Batch", EdgeBatch, LogonBatch)
 _NO_TEXT, _NO_NUMBER, _NO_KEY = b"\0", pack_numbers([None]), bytes(8)
@@ -44,29 +47,35 @@ def concatenate(batches: Sequence[_Batch]) -> _Batch:
     return type(first)(**fields) if "t" in fields else first
 
 
+def _texts(column: bytes, rows: list[int]) -> list[str | None]:
+    values = column.split(b"\0")
+    return [values[row].decode() or None for row in rows]
+
+
+def _numbers(column: bytes, rows: list[int]) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in unpack_numbers(column)[rows].tolist()]
+
+
+def ends_of(batch: Batch, rows: list[int]) -> list[Ends]:
+    if isinstance(batch, EdgeBatch):
+        return [(None, u, v) for u, v in zip(_texts(batch.u, rows), _texts(batch.v, rows), strict=True)]
+    columns = ((USER_PREFIX, batch.user), (HOST_PREFIX, batch.source), (HOST_PREFIX, batch.destination))
+    nodes = ([name and prefix + name for name in _texts(column, rows)] for prefix, column in columns)
+    return list(zip(*nodes, strict=True))
+
+
 def as_sent(batch: Batch, rows: list[int]) -> list[dict[str, Any]]:
     """Some rows as edges or normalised events."""
-
-    def texts(column: bytes) -> list[str | None]:
-        values = column.split(b"\0") if len(rows) * 8 < len(batch) else None
-        if values is None:
-            decoded = unpack_texts(column)
-            return [decoded[row] or None for row in rows]
-        return [values[row].decode() or None for row in rows]
-
-    def numbers(column: bytes) -> list[float | None]:
-        return [None if math.isnan(value) else value for value in unpack_numbers(column)[rows].tolist()]
-
-    columns: list[tuple[str, Sequence[Any]]] = [(name, numbers(column)) for name, column in batch.numeric.items()]
-    columns += [(name, texts(column)) for name, column in batch.categorical.items()]
+    columns: list[tuple[str, Sequence[Any]]] = [(name, _numbers(cells, rows)) for name, cells in batch.numeric.items()]
+    columns += [(name, _texts(cells, rows)) for name, cells in batch.categorical.items()]
     columns.sort(key=lambda column: column[0])
     messages = [{name: values[i] for name, values in columns if values[i] is not None} for i in range(len(rows))]
-    ids = texts(batch.ids) if batch.ids else [None] * len(rows)
+    times, ids = _numbers(batch.t, rows), _texts(batch.ids, rows) if batch.ids else [None] * len(rows)
     if isinstance(batch, EdgeBatch):
-        edges = zip(texts(batch.u), texts(batch.v), numbers(batch.t), messages, ids, strict=True)
+        edges = zip(_texts(batch.u, rows), _texts(batch.v, rows), times, messages, ids, strict=True)
         return [{"u": u, "v": v, "t": t, "m": m, "id": own_id} for u, v, t, m, own_id in edges]
     outcomes = ["failure" if batch.failed[row] else "success" for row in rows]
-    ends = texts(batch.user), texts(batch.source), texts(batch.destination)
+    ends = (_texts(column, rows) for column in (batch.user, batch.source, batch.destination))
     fields = ("time", "user", "source", "destination", "outcome", "id")
-    events = zip(numbers(batch.t), *ends, outcomes, ids, strict=True)
+    events = zip(times, *ends, outcomes, ids, strict=True)
     return [message | dict(zip(fields, event, strict=True)) for message, event in zip(messages, events, strict=True)]

@@ -97,7 +97,7 @@ function useKeys(search) {
   useEffect(() => {
     function pressed(event) {
       if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, dialog")) return;
-      if (event.key === "/") {
+      if (event.key === "/" && search.current) {
         event.preventDefault();
         search.current.focus();
         search.current.select();
