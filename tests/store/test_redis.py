@@ -215,12 +215,12 @@ async def test_a_cluster_spreads_graphs_and_one_is_found_again_after_its_slot_mo
 
 
 async def test_nothing_is_acknowledged_that_redis_own_replica_lacks_and_failover_loses_nothing(connect, monkeypatch):
-    monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 300)
     with redis_sentinel(password=SECRET) as (url, (primary, replica)):
         store = connect(url.replace("@", f"@{HOST}:{free_port()},"))  # the first Sentinel is down
         wait_until(lambda: primary.call("INFO")["slave0"]["state"] == "online", "the replica")
-        await created(store)
-        replica.call("CLIENT", "PAUSE", 450, "ALL")
+        await created(store)  # with the full wait: a new replica is sent nothing until its first report, each second
+        monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 300)
+        replica.call("CLIENT", "PAUSE", 1000, "ALL")
         with pytest.raises(StoreDownError, match="0 of 1 replicas"):
             await store.append("g", START, b"unconfirmed")
         monkeypatch.undo()
