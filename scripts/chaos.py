@@ -164,7 +164,7 @@ def audit(bundle: Bundle, traffic: Traffic, rig: Rig, services: list[Service]) -
         if isinstance(entry, EdgeBatch):
             replayed = scorer.score(entry)
             scores.update(zip(unpack_texts(entry.ids or b""), replayed.score.tolist(), strict=True))
-            alerts += [alert.edge["id"] for alert in replayed.alerts]
+            alerts += [alert.alert().edge["id"] for alert in replayed.alerts]
         else:
             scorer.apply(entry)
     counted = [service.http.get(path).raise_for_status().json()["edges"] - seeded for service in services]

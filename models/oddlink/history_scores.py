@@ -148,6 +148,6 @@ def _explained(
     for start, stop in pairwise(sorted({*range(0, end, _ROWS_A_BATCH), *turns, end})):
         explain: Explain = "alerts" if wanted is None else "all" if wanted[start] else "none"
         scored = scorer.score(batch_of(frame[start:stop]), explain=explain, record=False)
-        for at, result in scored.explained.items():
-            if wanted is not None or result.alert:
-                yield start + at, result
+        for at, result in enumerate(scored.results(explain=explain) if scored.rows else (), start):
+            if isinstance(result, Result) and (wanted is not None or result.alert):
+                yield at, result

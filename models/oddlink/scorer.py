@@ -1,22 +1,23 @@
 """One graph: its state, and all that can be done to it. The trainer, `oddlink score` and the service share this."""
 
-import functools
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
 
 from oddlink.alerting.casebook import Casebook
-from oddlink.alerting.explanation import Explained, explain_rows
+from oddlink.alerting.explanation import NOT_FILED, explain_rows
+from oddlink.alerting.filed import alerts_of
+from oddlink.alerting.incidents import Incident
 from oddlink.alerting.judge import Judged
-from oddlink.alerting.result import Alert, Explain
+from oddlink.alerting.result import Explain
 from oddlink.alerting.verdicts import apply_verdict
 from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
 from oddlink.compiled import Array
 from oddlink.detectors.contract import Fitted
 from oddlink.errors import BundleError
-from oddlink.events.batch import Batch, Column, EdgeBatch, pack_numbers, unpack_numbers
-from oddlink.events.rows import Ends, as_sent, ends_of
+from oddlink.events.batch import Batch, Column, EdgeBatch, pack_numbers
 from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.graph.encoding import Encoder, Encoding
 from oddlink.graph.hashing import hash_text
@@ -24,7 +25,7 @@ from oddlink.graph.recent_ids import RecentIds
 from oddlink.overview import describe_node, find_nodes
 from oddlink.passes import Passes, model_of, settings_of
 from oddlink.progress import Progress, silent
-from oddlink.scores import Scores
+from oddlink.scores import EdgeScores
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 from oddlink.training.bundle import Bundle, Model
@@ -85,26 +86,24 @@ class GraphScorer:
         explain: Explain = "alerts",
         hide_ties: bool = False,
         record: bool = True,
-    ) -> Scores:
+    ) -> EdgeScores:
         """Score each row, then learn it. Without `learn` nothing changes; without `record` no alert is filed."""
         return self.judge(batch, learn=learn, explain=explain, hide_ties=hide_ties, record=record)[0]
 
     def judge(
         self, batch: Batch, *, learn: bool, explain: Explain, hide_ties: bool, record: bool
-    ) -> tuple[Scores, Judged]:
+    ) -> tuple[EdgeScores, Judged]:
         """As `score`, and with every row's judgement."""
         sifted = self._ids.sift(batch) if learn else None
         duplicate = sifted.duplicate if sifted else np.zeros(len(batch), bool)
         order = np.flatnonzero(~duplicate) if sifted else np.arange(len(batch))
         judged = self.passes.run(batch, order, learn=learn, hide_ties=hide_ties, localize_all=explain == "all")
         score, alert = judged.judgements["score"].copy(), judged.judgements["alert"].copy()
-        scores = Scores(score, alert, duplicate, flags=self._flags, model=self.model_name)
+        scores = EdgeScores(score, alert, duplicate, passed=alert, flags=self._flags, model=self.model_name)
         if sifted:
             self._ids.settle(sifted, score)
-        if explain == "all":
-            self._explain(batch, judged, order, order, scores, learn and record)
-        elif np.count_nonzero(alert) and (record or explain == "alerts"):
-            self._explain(batch, judged, np.flatnonzero(alert), order, scores, learn and record)
+        if explain == "all" or (np.count_nonzero(alert) and (record or explain == "alerts")):
+            self._explain(batch, judged, order, explain == "all", scores, learn and record)
         if learn:
             self._account.accepted += len(order)
             self._accounts.put("graph", self._account, self.state.position)
@@ -118,55 +117,26 @@ class GraphScorer:
 
         return score_frame(self, frame, hide_ties, record, progress)
 
-    def _explain(self, batch: Batch, judged: Judged, rows: Array, order: Array, scores: Scores, file: bool) -> None:
-        """Put some rows' judgements into words, withhold the alerts that are muted, and file the others."""
-        name_of = functools.cache(self.passes.directory.tagged_name)
-        ends = ends_of(batch, rows.tolist())
-        explained = explain_rows(judged, rows, ends, name_of, self._flags)
-        scores.explained = {row: words.result for row, words in zip(rows.tolist(), explained, strict=True)}
-        places = np.flatnonzero(scores.alert[rows])
-        if not len(places):
-            return
-        rows = rows[places]
-        numbers = (self._account.accepted + np.searchsorted(order, rows)).tolist()
-        arrivals = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
-        for row, place, number, arrived, edge in zip(
-            rows.tolist(), places.tolist(), numbers, arrivals, as_sent(batch, rows.tolist()), strict=True
-        ):
-            names, words, result = ends[place], explained[place], scores.explained[row]
-            alert = self._alert_of(number, arrived if arrived == arrived else None, edge, names, words)
-            if self.casebook.muted(alert):
-                scores.alert[row] = result.alert = False
-                result.flags = [*alert.flags, "muted"]
-            elif file:
-                result.alert_id = number
-                self.casebook.file(alert)
-                scores.alerts.append(alert)
-
-    def _alert_of(
-        self, number: int, arrived: float | None, edge: dict[str, Any], ends: Ends, words: Explained
-    ) -> Alert:
-        account, source, target = ends
-        result = words.result
-        return Alert(
-            id=number,
-            t=edge["time" if result.relation else "t"],
-            arrived=arrived,
-            edge=edge,
-            source=source or account or "",
-            target=target or account or "",
-            account=account,
-            failed="failed" in (result.flags or ()),
-            hubs=words.hubs,
-            score=result.score,
-            threshold=round(words.threshold, 4),
-            model=self.model_name,
-            kind=result.kind or "",
-            parts=result.parts or {},
-            flags=result.flags or [],
-            neighbors=result.neighbors or [],
-            relation=result.relation,
+    def _explain(self, batch: Batch, judged: Judged, order: Array, whole: bool, scores: EdgeScores, file: bool) -> None:
+        """Withhold the alerts that are muted, put them or the `whole` batch into words, and file the others."""
+        passed = np.flatnonzero(scores.passed)
+        numbers = self._account.accepted + np.searchsorted(order, passed)
+        alerts = alerts_of(batch, judged.judgements, passed, numbers, self.model_name) if len(passed) else []
+        muted, alert_ids = np.zeros(len(batch), bool), np.full(len(batch), NOT_FILED)
+        muted[passed] = list(map(self.casebook.muted, alerts))
+        scores.alert = scores.passed & ~muted
+        if file:
+            alert_ids[passed] = np.where(muted[passed], NOT_FILED, numbers)
+        rows = order if whole else passed
+        scores.rows = rows.tolist()
+        scores.written = explain_rows(
+            batch, judged, self.passes.directory, rows, muted[rows], alert_ids[rows], self.passes.cold
         )
+        if file and alerts:
+            for alert, place in zip(alerts, np.searchsorted(rows, passed).tolist(), strict=True):
+                alert.result = scores.written[place]
+            scores.alerts = list(compress(alerts, scores.alert[passed].tolist()))
+            self.casebook.file_all(scores.alerts)
 
     def check(self, command: Command) -> None:
         """Raise what `apply` would, and change nothing."""
@@ -175,14 +145,11 @@ class GraphScorer:
     def apply(self, command: Command) -> object:
         self.check(command)
         match command:
-            case AddMute():
-                return self.casebook.add_mute(command)
-            case RemoveMute():
-                self.casebook.remove_mute(command.id)
-            case SetVerdict():
-                incident = self.casebook.set_verdict(command)
-                apply_verdict(incident, self.passes.directory, self.passes.judge)
-                return incident
+            case AddMute() | RemoveMute() | SetVerdict():
+                answer = self.casebook.apply(command)
+                if isinstance(answer, Incident):
+                    apply_verdict(answer, self.passes.directory, self.passes.judge)
+                return answer
             case Freeze():
                 self.passes.directory.frozen = command.frozen
             case SetThreshold():
@@ -257,7 +224,7 @@ class GraphScorer:
     def warm_up(self) -> None:
         """Load or compile every kernel, so that no request waits for one."""
         batch = EdgeBatch(t=pack_numbers([0.0]), u=b"u\0", v=b"v\0", ids=b"id\0")
-        self.score(batch, learn=False)
+        self.score(batch, learn=False, explain="all")
         scratch = GraphScorer.cold()
         scratch.score(batch)
         scratch.node("u")

@@ -4,6 +4,7 @@ import json
 import math
 from datetime import UTC, datetime, timedelta, timezone
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -28,7 +29,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
 def rows_of(parsed):
     """Each edge as it was understood, or the text of its error."""
     batch, faults = parsed
-    good = iter(as_sent(batch, list(range(len(batch)))))
+    good = iter(as_sent(batch, np.arange(len(batch))))
     return [faults[row].message if row in faults else next(good) for row in range(len(batch) + len(faults))]
 
 

@@ -1,10 +1,12 @@
 """A case: the running totals that are stored for an incident. Its size is capped, however many alerts it takes."""
 
+from operator import itemgetter
 from typing import Literal
 
 import msgspec
 
-from oddlink.alerting.result import Alert, Neighbor
+from oddlink.alerting.filed import Filed
+from oddlink.alerting.result import Neighbor
 
 Verdict = Literal["benign", "malicious"]
 
@@ -19,6 +21,7 @@ _STEPS_OF_ONE_KIND = 24
 """Failures, or successes of one source: a scan must leave room for the hop that follows it."""
 _FEW = 8
 """A new name is news while its tally has no more than this."""
+_NOT_ADDED = MAX_NAMES + 1
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -32,9 +35,9 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     score: float
     alert: int
 
-    @classmethod
-    def of(cls, alert: Alert) -> "Step":
-        return cls(alert.source, alert.target, alert.account, alert.failed, alert.t, alert.score, alert.id)
+
+def step_of(alert: Filed) -> Step:
+    return Step(alert.source, alert.target, alert.account, alert.failed, alert.t, alert.score, alert.id)
 
 
 class Case(msgspec.Struct, kw_only=True):
@@ -67,6 +70,8 @@ class Case(msgspec.Struct, kw_only=True):
     refused: dict[str, int] = {}
     """The accounts that failed to."""
     steps: list[Step] = []
+    alike: dict[str, int] = {}
+    """How many steps are successes of each source, and under the empty name how many are failures."""
     evidence: list[int] = []
     """The ids of the alerts that tell the story."""
     neighbors: dict[str, tuple[float, Neighbor]] = {}
@@ -83,38 +88,45 @@ class Case(msgspec.Struct, kw_only=True):
     def tallies(self) -> tuple[dict[str, int], ...]:
         return self.sources, self.targets, self.accounts, self.refused
 
-    def take(self, alert: Alert, step: Step) -> tuple[bool, bool]:
+    def take(self, alert: Filed, step: Step) -> tuple[bool, bool]:
         """Count an alert. Returns whether it is evidence, and whether it is news to one who knew the case before."""
-        named = [(self.sources, alert.source), (self.targets, alert.target)]
+        fewest = _count(self.sources, alert.source)
+        if (names := _count(self.targets, alert.target)) < fewest:
+            fewest = names
         if alert.account is not None:
-            named.append((self.refused if alert.failed else self.accounts, alert.account))
-        grown = [len(tally) for tally, name in named if _count(tally, name)]
-        self.count += 1
+            fewest = min(fewest, _count(self.refused if alert.failed else self.accounts, alert.account))
+        count = self.count = self.count + 1
         self.failures += alert.failed
-        self.new_pairs += "new-pair" in alert.flags
-        self.first, self.last = min(self.first, alert.t), max(self.last, alert.t)
+        self.new_pairs += alert.new_pair
+        if alert.t > self.last:
+            self.last = alert.t
+        elif alert.t < self.first:
+            self.first = alert.t
         self.last_alert, self.arrived = alert.id, alert.arrived
-        if alert.score > self.score or self.count == 1:
+        if alert.score > self.score or count == 1:
             self.score, self.kind = alert.score, alert.kind
 
-        doubled = self.count & (self.count - 1) == 0
-        news = doubled or min(grown, default=MAX_NAMES) <= _FEW
-        early = self.count <= _FIRST_ALERTS
-        new_step = (early or news or bool(grown)) and self._offer(step)
-        evidence = (early or news or new_step) and len(self.evidence) < MAX_EVIDENCE
+        news = fewest <= _FEW or count & (count - 1) == 0
+        telling = news or count <= _FIRST_ALERTS
+        new_step = (telling or fewest != _NOT_ADDED) and self._offer(step)
+        evidence = (telling or new_step) and len(self.evidence) < MAX_EVIDENCE
         if evidence:
             self.evidence.append(alert.id)
         if evidence or news or self.series:
-            for neighbor in alert.neighbors:
+            for neighbor in alert.neighbors():
                 self._implicate(neighbor, neighbor.weight)
         return evidence, news
 
     def add_step(self, step: Step) -> bool:
         """Keep a step, unless one like it is kept or there is no room."""
-        what = (step.source, step.target, step.account, step.failed)
-        if len(self.steps) >= MAX_STEPS or any((s.source, s.target, s.account, s.failed) == what for s in self.steps):
+        if len(self.steps) >= MAX_STEPS:
             return False
+        for kept in self.steps:
+            if kept.target == step.target and _act_of(kept) == _act_of(step):
+                return False
         self.steps.append(step)
+        kind = "" if step.failed else step.source
+        self.alike[kind] = self.alike.get(kind, 0) + 1
         return True
 
     def absorb(self, other: "Case") -> None:
@@ -136,19 +148,21 @@ class Case(msgspec.Struct, kw_only=True):
         self.expendable = self.expendable and other.expendable
 
     def _offer(self, step: Step) -> bool:
-        if len(self.steps) >= MAX_STEPS:
-            return False
-        if step.failed:
-            alike = sum(kept.failed for kept in self.steps)
-        else:
-            alike = sum(kept.source == step.source and not kept.failed for kept in self.steps)
-        return alike < _STEPS_OF_ONE_KIND and self.add_step(step)
+        return self.alike.get("" if step.failed else step.source, 0) < _STEPS_OF_ONE_KIND and self.add_step(step)
 
     def _implicate(self, neighbor: Neighbor, weight: float) -> None:
-        total, heaviest = self.neighbors.get(neighbor.node, (0.0, neighbor))
-        self.neighbors[neighbor.node] = (total + weight, neighbor if neighbor.weight > heaviest.weight else heaviest)
-        if len(self.neighbors) > MAX_NEIGHBORS:
-            del self.neighbors[min(self.neighbors, key=lambda node: self.neighbors[node][0])]
+        neighbors = self.neighbors
+        if known := neighbors.get(neighbor.node):
+            total, heaviest = known
+            neighbors[neighbor.node] = total + weight, neighbor if neighbor.weight > heaviest.weight else heaviest
+            return
+        neighbors[neighbor.node] = weight, neighbor
+        if len(neighbors) > MAX_NEIGHBORS:
+            del neighbors[min(neighbors.values(), key=itemgetter(0))[1].node]
+
+
+def _act_of(step: Step) -> tuple[str, str, str | None, bool]:
+    return step.source, step.target, step.account, step.failed
 
 
 def commonest(tally: dict[str, int]) -> str:
@@ -156,12 +170,11 @@ def commonest(tally: dict[str, int]) -> str:
     return max(tally, key=tally.__getitem__)
 
 
-def _count(tally: dict[str, int], name: str, alerts: int = 1) -> bool:
-    """Returns whether the name was added."""
+def _count(tally: dict[str, int], name: str, alerts: int = 1) -> int:
+    """Returns how many names the tally has, if this one was added; else `_NOT_ADDED`."""
     if name in tally:
         tally[name] += alerts
-        return False
-    if len(tally) >= MAX_NAMES:
-        return False
-    tally[name] = alerts
-    return True
+    elif len(tally) < MAX_NAMES:
+        tally[name] = alerts
+        return len(tally)
+    return _NOT_ADDED

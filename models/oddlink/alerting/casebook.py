@@ -1,18 +1,19 @@
 """The alerts, incidents and mutes of one graph or one set of series."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 import msgspec
 
-from oddlink.alerting.archive import Filed
-from oddlink.alerting.case import Case, Step
+from oddlink.alerting.case import Case, Step, step_of
+from oddlink.alerting.filed import Filed
 from oddlink.alerting.grouping import Grouping
 from oddlink.alerting.incidents import Incident
 from oddlink.alerting.mutes import Mute, Mutes, bare
 from oddlink.alerting.register import Register
 from oddlink.alerting.result import Alert, Neighbor
+from oddlink.alerting.spelling import escaped
 from oddlink.alerting.turnover import Turnover
 from oddlink.commands import AddMute, Command, RemoveMute, SetVerdict
 from oddlink.settings import Limits
@@ -35,25 +36,32 @@ class Casebook(Register):
         self._grouping = Grouping(self._cases, self._store)
         self._turnover = Turnover(limits.incidents)
         for case in sorted(self._cases.values(), key=lambda case: case.touched):
-            self._turnover.renew(case.id, case.expendable)
+            self._turnover.add(case.id, case.expendable)
 
-    def muted(self, alert: Alert) -> bool:
+    def muted(self, alert: Alert | Filed) -> bool:
         return self._mutes.withhold(alert)
 
     def file(self, alert: Alert) -> None:
-        """Store an alert and set its `incident`. Alerts come in order of id."""
-        cases = self._grouping.cases_of(alert) or [self._open(alert)]
-        case = cases[0] if len(cases) == 1 else self._merge(cases, alert.arrived or 0.0)
-        step = Step.of(alert)
-        evidence, news = case.take(alert, step)
-        self._grouping.link(case, alert, step)
-        alert.incident = case.id
-        self._archive.add(alert, evidence and not case.expendable)
-        self._counters.latest = float(alert.id) if case.series else alert.t
-        self._counters.newest_alert = alert.id
-        self._touch(case, (alert.arrived or 0.0) if news or len(cases) > 1 else None)
-        while (number := self._turnover.excess()) is not None:
-            self._drop(self._cases[number])
+        """As `file_all`, for one that is in words."""
+        self.file_all([filed := Filed.of(alert)])
+        alert.incident = filed.incident
+
+    def file_all(self, alerts: Iterable[Filed]) -> None:
+        """Store alerts and set their `incident`. They come in order of id."""
+        grouping, counters = self._grouping, self._counters
+        for alert in alerts:
+            cases = grouping.cases_of(alert) or [self._open(alert)]
+            merged = len(cases) > 1
+            case = self._merge(cases, alert.arrived or 0.0) if merged else cases[0]
+            step = step_of(alert)
+            evidence, news = case.take(alert, step)
+            grouping.link(case, alert, step)
+            alert.incident = case.id
+            self._archive.add(alert, evidence and not case.expendable)
+            counters.latest = float(alert.id) if case.series else alert.t
+            counters.newest_alert = alert.id
+            self._touch(case, (alert.arrived or 0.0) if news or merged else None)
+        self._store_counters()
 
     def check(self, command: Command) -> None:
         """Raise what a mute or a verdict would raise now. Other commands pass."""
@@ -63,6 +71,12 @@ class Casebook(Register):
             self._mutes.check_remove(command.id)
         elif isinstance(command, SetVerdict):
             self._heir(command.incident)
+
+    def apply(self, command: AddMute | RemoveMute | SetVerdict) -> Mute | Incident | None:
+        if isinstance(command, RemoveMute):
+            self._mutes.remove(command.id)
+            return None
+        return self._mutes.add(command) if isinstance(command, AddMute) else self.set_verdict(command)
 
     def add_mute(self, command: AddMute) -> Mute:
         return self._mutes.add(command)
@@ -76,6 +90,7 @@ class Casebook(Register):
         case.verdict, case.verdict_at, case.expendable = command.verdict, command.at, False
         self._grouping.release(case)
         self._touch(case, command.at)
+        self._store_counters()
         acts: list[Step | Filed] = [*case.steps, *self._archive.walk(incident=case.id)]
         pairs = dict.fromkeys((act.account, act.source, act.target) for act in acts)
         return msgspec.structs.replace(self._view(case), pairs=list(islice(pairs, MAX_PAIRS)))
@@ -87,15 +102,15 @@ class Casebook(Register):
         def names(neighbor: Neighbor) -> bool:
             return neighbor.node == node or mention.search(neighbor.reason) is not None
 
-        stale = set()
+        stale, spelt = set(), escaped(bare(node)).encode()
         for filed in list(self._archive.walk()):
             if node in (filed.source, filed.target, filed.account):
                 self._archive.remove(filed.id)
                 stale.add(filed.incident)
-            elif bare(node).encode() in filed.encoded:
+            elif spelt in filed.result:
                 alert = filed.alert()
                 alert.neighbors = [neighbor for neighbor in alert.neighbors if not names(neighbor)]
-                self._archive.update(alert)
+                self._archive.update(Filed.of(alert))
         for case in list(self._cases.values()):
             steps = [*case.steps, *(step for links in case.links.values() for step in links.values())]
             if (
@@ -106,12 +121,13 @@ class Casebook(Register):
             ):
                 self._recount(case)
         self._mutes.erase(node)
+        self._store_counters()
 
     def mutes(self) -> list[Mute]:
         """In the order in which they were made. Those that have ended are there until another is added."""
         return self._mutes.all()
 
-    def _open(self, alert: Alert) -> Case:
+    def _open(self, alert: Filed) -> Case:
         counters = self._counters
         hour = int(alert.t // 3600)
         # Alerts come a little out of order, which must not restart the count.
@@ -137,7 +153,7 @@ class Casebook(Register):
         return heir
 
     def _recount(self, case: Case) -> None:
-        alerts = [filed.alert() for filed in self._archive.walk(incident=case.id)]
+        alerts = list(self._archive.walk(incident=case.id))
         if not alerts:
             self._drop(case)
             return
@@ -147,9 +163,9 @@ class Casebook(Register):
         fresh.verdict, fresh.verdict_at = case.verdict, case.verdict_at
         self._store(fresh)
         for alert in alerts:
-            fresh.take(alert, Step.of(alert))
+            fresh.take(alert, step_of(alert))
         if taking:
-            self._grouping.link(fresh, alerts[-1], Step.of(alerts[-1]))
+            self._grouping.link(fresh, alerts[-1], step_of(alerts[-1]))
         self._touch(fresh, case.revised_at)
 
     def _drop(self, case: Case) -> None:
@@ -161,14 +177,17 @@ class Casebook(Register):
         self._cases.remove(case.id, self._state.position)
 
     def _touch(self, case: Case, revised_at: float | None) -> None:
-        """Store a changed case. With a time, the change is a revision."""
+        """Store a changed case. With a time, the change is a revision. A new one may push out another."""
         self._counters.changes += 1
         case.touched = self._counters.changes
         if revised_at is not None:
             case.revision, case.revised_at = case.touched, revised_at
-        self._turnover.renew(case.id, case.expendable)
         self._stories.pop(case.id, None)
-        self._store(case)
+        self._cases.put(case.id, case, self._state.position)
+        if (oldest := self._turnover.renew(case.id, case.expendable)) is not None:
+            self._drop(self._cases[oldest])
+
+    def _store_counters(self) -> None:
         self._counter_ledger.put("all", self._counters, self._state.position)
 
     def _store(self, case: Case) -> None:

@@ -1,99 +1,226 @@
-"""A judgement in words: its parts, its flags, and why each neighbor is named."""
+"""A judgement in words: its parts, its flags, and why each neighbor is named.
+
+A kernel writes each `Result` as JSON. Replies and stored alerts hold those bytes, and the library decodes them.
+"""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from oddlink.alerting.judge import Judged
 from oddlink.alerting.judgement import FLAGS
-from oddlink.alerting.localization import CONTACT, ENTRY, NEW_PEER, ORIGIN
+from oddlink.alerting.localization import CONTACT, ENTRY, MOST_NEIGHBORS, NEW_PEER, ORIGIN, SOURCE, USUAL_PEER
 from oddlink.alerting.parts import PARTS, ROW_KINDS
-from oddlink.alerting.result import Neighbor, Result
-from oddlink.compiled import Array
-from oddlink.events.rows import Ends
+from oddlink.alerting.spelling import (
+    LONGEST_ESCAPE,
+    put_comma,
+    put_name,
+    put_rounded,
+    put_text,
+    put_thousands,
+    put_whole,
+    texts,
+)
+from oddlink.compiled import Array, Record, kernel
+from oddlink.events.batch import Batch
+from oddlink.graph.directory import NAME_BYTES, Directory, rows_of
 from oddlink.graph.edges import PLAIN, RELATIONS, SOURCE_TO_DESTINATION, USER_TO_DESTINATION, USER_TO_SOURCE
+from oddlink.graph.neighborhood import ring_tag
 
-_FLAG_NAMES = [flag.replace("_", "-") for flag in FLAGS]
-_PLAIN_ENDS, _LOGON_ENDS = ("", "u", "v"), ("user", "source", "destination")
+NOT_FILED = -1
+"""In place of an alert's id."""
 
 # What the neighbor did, or had done to it, by relation and by whether the edge came in to the end that it neighbors.
 _CONTACTS = {
-    (PLAIN, True): "reached {}",
-    (PLAIN, False): "was reached by {}",
-    (SOURCE_TO_DESTINATION, True): "reached {}",
-    (SOURCE_TO_DESTINATION, False): "was reached from {}",
-    (USER_TO_DESTINATION, True): "logged on to {}",
-    (USER_TO_DESTINATION, False): "had a logon by {}",
-    (USER_TO_SOURCE, True): "logged on from {}",
-    (USER_TO_SOURCE, False): "was the source of a logon by {}",
+    (PLAIN, True): "reached {end}",
+    (PLAIN, False): "was reached by {end}",
+    (SOURCE_TO_DESTINATION, True): "reached {end}",
+    (SOURCE_TO_DESTINATION, False): "was reached from {end}",
+    (USER_TO_DESTINATION, True): "logged on to {end}",
+    (USER_TO_DESTINATION, False): "had a logon by {end}",
+    (USER_TO_SOURCE, True): "logged on from {end}",
+    (USER_TO_SOURCE, False): "was the source of a logon by {end}",
 }
 _USUAL = {
-    (PLAIN, True): "is the usual source of {}",
-    (PLAIN, False): "is the usual destination of {}",
-    (SOURCE_TO_DESTINATION, True): "is the usual source of {}",
-    (SOURCE_TO_DESTINATION, False): "is the usual destination of {}",
-    (USER_TO_DESTINATION, True): "is the usual account on {}",
-    (USER_TO_DESTINATION, False): "is the usual destination of {}",
-    (USER_TO_SOURCE, True): "is the usual account from {}",
-    (USER_TO_SOURCE, False): "is where {} usually logs on from",
+    (PLAIN, True): "is the usual source of {end}",
+    (PLAIN, False): "is the usual destination of {end}",
+    (SOURCE_TO_DESTINATION, True): "is the usual source of {end}",
+    (SOURCE_TO_DESTINATION, False): "is the usual destination of {end}",
+    (USER_TO_DESTINATION, True): "is the usual account on {end}",
+    (USER_TO_DESTINATION, False): "is the usual destination of {end}",
+    (USER_TO_SOURCE, True): "is the usual account from {end}",
+    (USER_TO_SOURCE, False): "is where {end} usually logs on from",
 }
+_WORDING = {
+    CONTACT: "{contact} {age} earlier{failed}, score {score}",
+    ENTRY: "{contact} {age} earlier{failed}, score {score}",
+    ORIGIN: "began a chain of odd edges that reached {end} {age} earlier",
+    NEW_PEER: "is a new source for {end}",
+    USUAL_PEER: "{usual} ({count} so far)",
+}
+_UNITS = ((90.0, 1.0, " s"), (90 * 60.0, 60.0, " min"), (48 * 3600.0, 3600.0, " h"), (math.inf, 86_400.0, " days"))
+"""Of an age: the seconds below which it is used, and its own."""
+
+_END, _AGE, _FAILED, _SCORE, _COUNT = range(1, 6)
+"""The bytes that stand for the blanks of a reason."""
 
 
-class Explained(NamedTuple):
-    result: Result
-    threshold: float
-    hubs: list[str]
+def _reason(reason: int, relation: int, inbound: bool) -> str:
+    wording = _WORDING[reason].replace("{contact}", _CONTACTS[relation, inbound])
+    blanks = {"end": _END, "age": _AGE, "failed": _FAILED, "score": _SCORE, "count": _COUNT}
+    return wording.replace("{usual}", _USUAL[relation, inbound]).format_map({k: chr(v) for k, v in blanks.items()})
+
+
+_REASONS = texts(
+    _reason(reason, relation, inbound)
+    for reason in range(len(_WORDING))
+    for relation in range(len(RELATIONS))
+    for inbound in (False, True)
+).reshape(len(_WORDING), len(RELATIONS), 2, -1)
+_UNIT_LIMITS, _UNIT_SECONDS, _unit_names = zip(*_UNITS, strict=True)
+_UNIT_NAMES = texts(_unit_names)
+
+# The JSON between the values, in the order in which it is written.
+_OPENING, _NEIGHBOR, _REASON, _IF_FAILED, _ALERT_ID, _CLOSING = texts(
+    ['{"score":', '{"node":"', ',"reason":"', " (failed)", ',"alert_id":', "}\n"]
+)
+_ALERT = texts([',"alert":false', ',"alert":true'])
+_KIND = texts(f',"kind":"{kind}","parts":{{' for kind in ROW_KINDS)
+_PART = texts(f'"{part}":' for part in PARTS)
+_FLAG_LIST, _NEIGHBOR_LIST = texts(['},"flags":[', '],"neighbors":['])
+_FLAG = texts(f'"{flag.replace("_", "-")}"' for flag in (*FLAGS, "muted"))
+_OF = texts(f'","of":"{end}","weight":' for end in ("", "u", "v", "user", "source", "destination")).reshape(2, 3, -1)
+_OFF_TRAIL, _AS_ENTRY, _AS_ORIGIN, _AS_VISITOR = range(4)
+_TRAIL = texts(['"}', *(f'","trail":"{trail}"}}' for trail in ("entry", "origin", "visitor"))])
+_RELATION = texts(["]", *(f'],"relation":"{relation}"' for relation in RELATIONS[1:])])
+
+_ROW_BYTES = 1024 + MOST_NEIGHBORS * (256 + 2 * LONGEST_ESCAPE * NAME_BYTES)
+"""No result is longer."""
+_BUFFER_BYTES = 100_000
+
+
+class _Brief(NamedTuple):
+    """What the kernel is given. The arrays from `rows` to `flags` have a value for each row that is explained."""
+
+    rows: Array
+    alert_ids: Array
+    flags: Array  # (len(FLAGS) + 1, rows): the last is `muted`
+    judgements: Array
+    suspects: Array
+    text: Array  # the names of the batch's ends, and where each starts
+    starts: Array
+    nodes: Array  # the directory's entries and names
+    names: Array
 
 
 def explain_rows(
-    judged: Judged, rows: Array, ends: list[Ends], name_of: Callable[[int, int], str | None], flags: list[str]
-) -> list[Explained]:
-    """`name_of` takes a slot and its tag. `flags` are those that every row gets."""
-    judgements, suspects = judged.judgements[rows], judged.suspects[rows]
-    all_flags = zip(*(judgements[flag].tolist() for flag in FLAGS), strict=True)
-    all_parts = judgements["parts"].astype(float).round(2).tolist()
-    fields = (judgements[field].tolist() for field in ("score", "alert", "kind", "relation", "threshold", "hubs"))
-    explained = []
-    for names, flagged, parts, row_suspects, score, alert, kind, relation, threshold, hubs in zip(
-        ends, all_flags, all_parts, suspects.tolist(), *fields, strict=True
-    ):
-        result = Result(
-            score,
-            alert,
-            ROW_KINDS[kind],
-            {part: value for part, value in zip(PARTS, parts, strict=True) if not math.isnan(value)},
-            [flag for flag, raised in zip(_FLAG_NAMES, flagged, strict=True) if raised or flag in flags],
-            _neighbors(row_suspects, names, _LOGON_ENDS if relation else _PLAIN_ENDS, name_of),
-            RELATIONS[relation] if relation else None,
-        )
-        explained.append(Explained(result, threshold, [n for n, hub in zip(names, hubs, strict=True) if hub and n]))
-    return explained
+    batch: Batch, judged: Judged, directory: Directory, rows: Array, muted: Array, alert_ids: Array, warming: bool
+) -> list[bytes]:
+    """The results of some rows as JSON. `muted` and `alert_ids` are for those rows."""
+    flags = np.array([*(judged.judgements[flag][rows] for flag in FLAGS), muted])
+    flags[FLAGS.index("warming")] |= warming
+    ends, nodes = rows_of(batch).names, directory.nodes
+    brief = _Brief(rows, alert_ids, flags, *judged, ends.text, ends.starts, nodes["entry"], nodes["name"])
+    results: list[bytes] = []
+    out = np.empty(_BUFFER_BYTES, np.uint8)
+    while len(results) < len(rows):
+        results += out[: _put_results(out, brief, len(results)) - 1].tobytes().split(b"\n")
+    return results
 
 
-def _neighbors(
-    suspects: list[Any], names: Ends, ends: tuple[str, ...], name_of: Callable[[int, int], str | None]
-) -> list[Neighbor]:
-    neighbors = []
-    for peer, weight, age, value, of, reason, relation, inbound, failed in suspects:
-        if not weight or (node := name_of(*peer)) is None:
+@kernel
+def _put_results(out: Array, brief: _Brief, first: int) -> int:
+    """A line for each row from this one on, until the buffer is full."""
+    at = 0
+    for place in range(first, len(brief.rows)):
+        if at + _ROW_BYTES > len(out):
+            break
+        row = brief.judgements[brief.rows[place]]
+        at = put_rounded(out, put_text(out, at, _OPENING), row.score, 4)
+        at = put_text(out, at, _ALERT[int(row.alert and not brief.flags[len(FLAGS), place])])
+        at = opened_at = put_text(out, at, _KIND[row.kind])
+        for part in range(len(PARTS)):
+            if not math.isnan(row.parts[part]):
+                at = put_text(out, put_comma(out, at, opened_at), _PART[part])
+                at = put_rounded(out, at, np.float64(row.parts[part]), 2)
+        at = opened_at = put_text(out, at, _FLAG_LIST)
+        for flag in range(len(brief.flags)):
+            if brief.flags[flag, place]:
+                at = put_text(out, put_comma(out, at, opened_at), _FLAG[flag])
+        at = _put_neighbors(out, put_text(out, at, _NEIGHBOR_LIST), brief, brief.rows[place])
+        at = put_text(out, at, _RELATION[row.relation])
+        if brief.alert_ids[place] != NOT_FILED:
+            at = put_whole(out, put_text(out, at, _ALERT_ID), brief.alert_ids[place], 1)
+        at = put_text(out, at, _CLOSING)
+    return at
+
+
+@kernel
+def _put_neighbors(out: Array, at: int, brief: _Brief, row: int) -> int:
+    opened_at, suspects, done = at, brief.suspects[row], 0
+    logon = 0 if brief.judgements[row].relation == PLAIN else 1
+    for _ in range(MOST_NEIGHBORS):
+        place = _heaviest(suspects, done)
+        if place < 0:
+            break
+        done |= 1 << place
+        suspect = suspects[place]
+        if ring_tag(brief.nodes[suspect.peer.slot].key) != suspect.peer.tag:  # its slot has gone to another node
             continue
-        if reason in (CONTACT, ENTRY):
-            did = _CONTACTS[relation, inbound].format(names[of])
-            why = f"{did} {_duration(age)} earlier{' (failed)' if failed else ''}, score {value:.1f}"
-        elif reason == ORIGIN:
-            why = f"began a chain of odd edges that reached {names[of]} {_duration(age)} earlier"
-        elif reason == NEW_PEER:
-            why = f"is a new source for {names[of]}"
+        at = put_text(out, put_comma(out, at, opened_at), _NEIGHBOR)
+        at = put_text(out, put_name(out, at, brief.names[suspect.peer.slot]), _OF[logon, suspect.of])
+        at = put_text(out, put_rounded(out, at, np.float64(suspect.weight), 2), _REASON)
+        end = brief.starts[(np.int64(suspect.of) + logon - 1) * len(brief.judgements) + row]
+        at = put_text(out, _put_reason(out, at, suspect, brief.text[end:]), _TRAIL[_trail(suspect)])
+    return at
+
+
+@kernel
+def _heaviest(suspects: Array, done: int) -> int:
+    """By weight as it is shown, of those whose bit is not set in `done`; or -1."""
+    heaviest, most = -1, -1.0
+    for place in range(MOST_NEIGHBORS):
+        shown = np.rint(np.float64(suspects[place].weight) * 100.0)
+        if suspects[place].weight > 0.0 and shown > most and not done >> place & 1:
+            heaviest, most = place, shown
+    return heaviest
+
+
+@kernel
+def _put_reason(out: Array, at: int, suspect: Record, end: Array) -> int:
+    for byte in _REASONS[suspect.reason, suspect.relation, int(suspect.inbound)]:
+        if byte > _COUNT:
+            out[np.uint64(at)] = byte
+            at += 1
+        elif byte == _END:
+            at = put_name(out, at, end)
+        elif byte == _AGE:
+            at = _put_age(out, at, np.float64(suspect.age))
+        elif byte == _FAILED:
+            at = put_text(out, at, _IF_FAILED) if suspect.failed else at
+        elif byte == _SCORE:
+            at = put_rounded(out, at, np.float64(suspect.value), 1)
+        elif byte == _COUNT:
+            at = put_thousands(out, at, int(np.rint(suspect.value)))
         else:
-            why = f"{_USUAL[relation, inbound].format(names[of])} ({value:,.0f} so far)"
-        neighbors.append(Neighbor(node, ends[of], round(weight, 2), why))
-    neighbors.sort(key=lambda neighbor: -neighbor.weight)
-    return neighbors
+            break
+    return at
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.0f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.0f} days"
+@kernel
+def _put_age(out: Array, at: int, seconds: float) -> int:
+    unit = 0
+    while seconds >= _UNIT_LIMITS[unit]:
+        unit += 1
+    return put_text(out, put_whole(out, at, int(np.rint(seconds / _UNIT_SECONDS[unit])), 1), _UNIT_NAMES[unit])
+
+
+@kernel
+def _trail(suspect: Record) -> int:
+    if suspect.reason == ENTRY:
+        return _AS_ENTRY
+    if suspect.reason == ORIGIN:
+        return _AS_ORIGIN
+    hop = suspect.inbound and suspect.relation in (PLAIN, SOURCE_TO_DESTINATION) and not suspect.failed
+    return _AS_VISITOR if suspect.reason == CONTACT and suspect.of == SOURCE and hop else _OFF_TRAIL

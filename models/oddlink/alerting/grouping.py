@@ -5,10 +5,11 @@ meets. Each link ages on its own, so a busy incident does not keep its old nodes
 time, which lets the index be rebuilt from the cases alone.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from oddlink.alerting.case import Case, Step
-from oddlink.alerting.result import Alert
+from oddlink.alerting.filed import Filed
 
 QUIET_SECONDS = 12 * 3600.0
 """The longest pause within a campaign. It is under a day, so that a nightly job does not become one long incident."""
@@ -36,21 +37,25 @@ class Grouping:
         """`changed` is told of a case that lost a link to another."""
         self._cases = cases
         self._changed = changed
-        self._owners: dict[tuple[str, str], int] = {
-            (kind, name): case.id for case in cases.values() for kind, names in case.links.items() for name in names
-        }
+        self._owners: defaultdict[str, dict[str, Case]] = defaultdict(dict)
+        for case in cases.values():
+            for kind, names in case.links.items():
+                self._owners[kind].update(dict.fromkeys(names, case))
 
-    def cases_of(self, alert: Alert) -> list[Case]:
+    def cases_of(self, alert: Filed) -> list[Case]:
         """The cases that an alert joins. Where there are several, it shows them to be one."""
         if alert.kind == "series":
             return self._series_cases(alert)
-        found = {case.id: case for case in self._firm_cases(alert) if case}
+        found: dict[int, Case] = {}
+        for case in self._firm_cases(alert):
+            if case is not None:
+                found[case.id] = case
         if found:
-            return list(found.values())
-        loose = next((case for case in self._loose_cases(alert) if case), None)
+            return [*found.values()]
+        loose = next(filter(None, self._loose_cases(alert)), None)
         return [loose] if loose else self._crowd_at(alert)
 
-    def link(self, case: Case, alert: Alert, step: Step) -> None:
+    def link(self, case: Case, alert: Filed, step: Step) -> None:
         """Leave an alert's links on the case that has just counted it."""
         if case.series:
             self._put(case, "row", "", step)
@@ -61,15 +66,14 @@ class Grouping:
             # What one of a flood's many sources does elsewhere deserves an incident of its own.
             self._put(case, "flood", alert.target, step)
             return
-        way_in = case.links.get("reached", {}).get(alert.source)
-        if way_in is not None and case.sources.get(alert.source) == 1:
+        if case.sources.get(alert.source) == 1 and (way_in := case.links.get("reached", {}).get(alert.source)):
             case.add_step(way_in)
         self._put(case, "source", alert.source, step)
-        if alert.source in alert.hubs:
+        if alert.source_is_hub:
             self._put(case, "pair", _pair_of(alert), step)
-        if alert.account is not None and alert.account not in alert.hubs:
+        if alert.account is not None and not alert.account_is_hub:
             self._put(case, "refused" if alert.failed else "account", alert.account, step)
-        if alert.target not in alert.hubs:
+        if not alert.target_is_hub:
             self._put(case, "tried" if alert.failed else "reached", alert.target, step)
         elif case.count == 1:
             case.crowd = [other.id for other in self._opened_at(alert)]
@@ -84,13 +88,13 @@ class Grouping:
         """Let no more alerts join a case."""
         for kind, names in case.links.items():
             for name in names:
-                del self._owners[kind, name]
+                del self._owners[kind][name]
         case.links = {}
 
-    def _firm_cases(self, alert: Alert) -> Iterator[Case | None]:
+    def _firm_cases(self, alert: Filed) -> Iterator[Case | None]:
         """Through the same actor, or the next hop of a path. These links merge cases."""
         case = self._owner("source", alert.source, alert, LATE_SECONDS, QUIET_SECONDS)
-        if alert.source not in alert.hubs:
+        if not alert.source_is_hub:
             yield case
             yield self._owner("reached", alert.source, alert, NEAR_SECONDS, QUIET_SECONDS)
         elif case:
@@ -100,35 +104,35 @@ class Grouping:
         if alert.failed:
             # A spray fails every account, and so would merge with every incident.
             return
-        if alert.account is not None and alert.account not in alert.hubs:
+        if alert.account is not None and not alert.account_is_hub:
             yield self._owner("account", alert.account, alert, QUIET_SECONDS, QUIET_SECONDS)
-        if alert.target not in alert.hubs:
+        if not alert.target_is_hub:
             # The earlier hop of a path may arrive after the later one.
             yield self._owner("source", alert.target, alert, QUIET_SECONDS, 0.0)
 
-    def _loose_cases(self, alert: Alert) -> Iterator[Case | None]:
+    def _loose_cases(self, alert: Filed) -> Iterator[Case | None]:
         """Through any other shared node. The first of these takes an alert that has no firm link.
 
         A spray or a scan touches so many that, like a hub, it would take in whatever else happens.
         """
-        if alert.source in alert.hubs:
+        if alert.source_is_hub:
             yield self._owner("pair", _pair_of(alert), alert, LATE_SECONDS, QUIET_SECONDS)
             yield self._owner("source", alert.source, alert, NEAR_SECONDS, NEAR_SECONDS)
-        if alert.account is not None and alert.account not in alert.hubs:
+        if alert.account is not None and not alert.account_is_hub:
             yield self._owner("account", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
             case = self._owner("refused", alert.account, alert, NEAR_SECONDS, NEAR_SECONDS)
             yield case if case and len(case.refused) <= CROWD else None
         yield self._owner("flood", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
-        if alert.target not in alert.hubs:
+        if not alert.target_is_hub:
             for kind in ("reached", "tried", "source"):
                 case = self._owner(kind, alert.target, alert, NEAR_SECONDS, NEAR_SECONDS)
                 yield case if case and len(case.targets) <= CROWD else None
 
-    def _crowd_at(self, alert: Alert) -> list[Case]:
-        crowd = self._opened_at(alert) if alert.target in alert.hubs else []
+    def _crowd_at(self, alert: Filed) -> list[Case]:
+        crowd = self._opened_at(alert) if alert.target_is_hub else []
         return crowd if len(crowd) + 1 >= CROWD else []
 
-    def _opened_at(self, alert: Alert) -> list[Case]:
+    def _opened_at(self, alert: Filed) -> list[Case]:
         """The recent cases that are about this alert's target and nothing else."""
         latest = self._owner("opened", alert.target, alert, CROWD_SECONDS, CROWD_SECONDS)
         if latest is None:
@@ -140,43 +144,41 @@ class Grouping:
             if case and case.links and len(case.targets) == 1 and abs(alert.t - case.first) <= CROWD_SECONDS
         ]
 
-    def _series_cases(self, alert: Alert) -> list[Case]:
+    def _series_cases(self, alert: Filed) -> list[Case]:
         found = {}
         for kind, name in [("row", ""), *(("series", name) for name in _series_of(alert))]:
-            if (number := self._owners.get((kind, name))) is not None:
-                case = self._cases[number]
-                if alert.id - case.links[kind][name].alert <= (ADJACENT_ROWS if kind == "row" else QUIET_ROWS):
-                    found[number] = case
+            case = self._owners[kind].get(name)
+            if case and alert.id - case.links[kind][name].alert <= (ADJACENT_ROWS if kind == "row" else QUIET_ROWS):
+                found[case.id] = case
         return list(found.values())
 
-    def _owner(self, kind: str, name: str, alert: Alert, before: float, after: float) -> Case | None:
+    def _owner(self, kind: str, name: str, alert: Filed, before: float, after: float) -> Case | None:
         """The case with this link, if the alert is at most so long before or after it."""
-        number = self._owners.get((kind, name))
-        if number is None:
+        case = self._owners[kind].get(name)
+        if case is None:
             return None
-        case = self._cases[number]
         near = -before <= alert.t - case.links[kind][name].t <= after
         return case if near and alert.t - case.first <= MAX_SPAN_SECONDS else None
 
     def _put(self, case: Case, kind: str, name: str, step: Step) -> None:
-        number = self._owners.get((kind, name))
-        if number is not None:
-            earlier = self._cases[number].links[kind].pop(name)
-            if number != case.id:
-                self._changed(self._cases[number])
+        owners = self._owners[kind]
+        if (owner := owners.get(name)) is not None:
+            earlier = owner.links[kind].pop(name)
+            if owner is not case:
+                self._changed(owner)
             elif earlier.t > step.t and not case.series:
                 step = earlier
-        names = case.links.setdefault(kind, {})
-        names[name] = step
-        self._owners[kind, name] = case.id
+        if (names := case.links.get(kind)) is None:
+            names = case.links[kind] = {}
+        names[name], owners[name] = step, case
         if len(names) > _MAX_LINKS:
             oldest = next(iter(names))
-            del names[oldest], self._owners[kind, oldest]
+            del names[oldest], owners[oldest]
 
 
-def _pair_of(alert: Alert) -> str:
+def _pair_of(alert: Filed) -> str:
     return f"{alert.source}\0{alert.target}"
 
 
-def _series_of(alert: Alert) -> list[str]:
-    return [alert.source, *(neighbor.node for neighbor in alert.neighbors[:_SERIES_NEIGHBORS])]
+def _series_of(alert: Filed) -> list[str]:
+    return [alert.source, *alert.series[:_SERIES_NEIGHBORS]]

@@ -4,6 +4,7 @@ import math
 
 import msgspec
 
+from oddlink.alerting.filed import Filed
 from oddlink.alerting.result import Alert
 from oddlink.commands import AddMute
 from oddlink.errors import InputError, NotFoundError
@@ -41,12 +42,16 @@ class Mutes:
         self._mutes = state.ledger("mutes", Mute)
         self._counters = state.ledger("mutes:counters", int)
         self._by_ends = {(mute.node, mute.peer): mute for mute in self._mutes.values()}
+        self._nodes: set[str] | None = None
+        """Every node that a mute may mean, once it has been asked for. Most alerts name none of them."""
 
     def all(self) -> list[Mute]:
         return list(self._mutes.values())
 
-    def withhold(self, alert: Alert) -> bool:
-        if not self._by_ends:
+    def withhold(self, alert: Alert | Filed) -> bool:
+        if self._nodes is None:
+            self._nodes = {name for node, _ in self._by_ends for name in spellings(node)}
+        if self._nodes.isdisjoint((alert.source, alert.target, alert.account)):
             return False
         now = alert.t if alert.arrived is None else alert.arrived
         for node, peer in _ends_of(alert):
@@ -85,12 +90,14 @@ class Mutes:
         mute = Mute(number, command.node, command.peer, command.until, command.note, command.at)
         self._mutes.put(number, mute, self._state.position)
         self._by_ends[mute.node, mute.peer] = mute
+        self._nodes = None
         return mute
 
     def remove(self, number: int) -> None:
         self.check_remove(number)
         mute = self._mutes[number]
         del self._by_ends[mute.node, mute.peer]
+        self._nodes = None
         self._mutes.remove(number, self._state.position)
 
     def erase(self, node: str) -> None:
@@ -99,7 +106,7 @@ class Mutes:
                 self.remove(mute.id)
 
 
-def _ends_of(alert: Alert) -> list[tuple[str, str | None]]:
+def _ends_of(alert: Alert | Filed) -> list[tuple[str, str | None]]:
     """The nodes and the directed pairs that an alert is about. Of series, a neighbor is only a witness."""
     ends: list[tuple[str, str | None]] = [(alert.source, None), (alert.source, alert.target)]
     if alert.kind != "series":

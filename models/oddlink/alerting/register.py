@@ -73,7 +73,7 @@ class Register:
 
     def last_before(self, arrived: float) -> int:
         """The id of the last alert that reached the service before a time, or -1."""
-        earlier = (filed for filed in self._archive.walk(backwards=True) if (filed.alert().arrived or 0.0) < arrived)
+        earlier = (filed for filed in self._archive.walk(backwards=True) if (filed.arrived or 0.0) < arrived)
         return next((filed.id for filed in earlier), -1)
 
     def incident(self, number: int) -> Incident:

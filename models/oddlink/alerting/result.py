@@ -7,7 +7,7 @@ import msgspec
 Explain = Literal["all", "alerts", "none"]
 
 
-class Neighbor(msgspec.Struct, gc=False):
+class Neighbor(msgspec.Struct, omit_defaults=True, gc=False):
     """A node near the edge that is implicated."""
 
     node: str
@@ -16,6 +16,9 @@ class Neighbor(msgspec.Struct, gc=False):
     weight: float
     """From 0 to 1."""
     reason: str
+    trail: Literal["entry", "origin", "visitor"] | None = None
+    """Of one that led to the edge's source: it made the oddest recent edge into it, began the chain of odd edges that
+    ends with that one, or made another suspicious edge into it."""
 
 
 class Result(msgspec.Struct, omit_defaults=True, gc=False):
@@ -42,7 +45,7 @@ class Duplicate(msgspec.Struct, gc=False):
 
 
 class Alert(msgspec.Struct, kw_only=True, gc=False):
-    """A result that alerted, as it is stored."""
+    """A result that alerted, as it is read back."""
 
     id: int
     """The row's number among all that its graph has accepted. It is the same on every replica, and only grows."""

@@ -15,17 +15,21 @@ class Turnover:
         self._kept: OrderedDict[int, None] = OrderedDict()
         self._expendable: OrderedDict[int, None] = OrderedDict()
 
-    def renew(self, number: int, expendable: bool) -> None:
-        """Make an id the newest of its tier."""
-        self.discard(number)
+    def add(self, number: int, expendable: bool) -> int | None:
+        """Take a new id as the newest of its tier. Returns the id that must go, if there are now too many."""
         (self._expendable if expendable else self._kept)[number] = None
-
-    def discard(self, number: int) -> None:
-        self._kept.pop(number, None)
-        self._expendable.pop(number, None)
-
-    def excess(self) -> int | None:
-        """The id that must go, if there are too many."""
         if len(self._kept) + len(self._expendable) <= self._limit:
             return None
         return next(iter(self._expendable if 4 * len(self._expendable) > self._limit + 3 else self._kept))
+
+    def renew(self, number: int, expendable: bool) -> int | None:
+        """As `add`, for an id that may be there already."""
+        tier = self._expendable if expendable else self._kept
+        if number in tier:
+            tier.move_to_end(number)
+            return None
+        self.discard(number)
+        return self.add(number, expendable)
+
+    def discard(self, number: int) -> None:
+        (self._expendable if number in self._expendable else self._kept).pop(number, None)

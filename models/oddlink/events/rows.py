@@ -1,16 +1,13 @@
 """Work on the rows of batches: joining batches, keys for retries, and reading rows back as they were sent."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, LogonBatch, pack_numbers, unpack_numbers
-
-Ends = tuple[str | None, str | None, str | None]
-"""The nodes that are a row's account, source and target."""
+from oddlink.events.batch import Batch, EdgeBatch, LogonBatch, pack_numbers, unpack_numbers
 
 _Batch = TypeVar("_Batch", EdgeBatch, LogonBatch)
 _NO_TEXT, _NO_NUMBER, _NO_KEY = b"\0", pack_numbers([None]), bytes(8)
@@ -48,34 +45,32 @@ def concatenate(batches: Sequence[_Batch]) -> _Batch:
 
 
 def _texts(column: bytes, rows: list[int]) -> list[str | None]:
-    values = column.split(b"\0")
-    return [values[row].decode() or None for row in rows]
+    values = column.decode().split("\0")
+    return [values[row] or None for row in rows]
 
 
-def _numbers(column: bytes, rows: list[int]) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in unpack_numbers(column)[rows].tolist()]
+def _messages(batch: Batch, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
+    """Each has its columns in order of name, and leaves out those in which it has no value."""
+    chosen = rows.tolist()
+    columns: list[tuple[str, list[Any]]] = [(name, _texts(cells, chosen)) for name, cells in batch.categorical.items()]
+    columns += [(name, unpack_numbers(cells)[rows].tolist()) for name, cells in batch.numeric.items()]
+    messages: list[dict[str, Any]] = [{} for _ in chosen]
+    for name, values in sorted(columns, key=lambda column: column[0]):
+        for message, value in zip(messages, values, strict=True):
+            if value == value and value is not None:
+                message[name] = value
+    return messages
 
 
-def ends_of(batch: Batch, rows: list[int]) -> list[Ends]:
-    if isinstance(batch, EdgeBatch):
-        return [(None, u, v) for u, v in zip(_texts(batch.u, rows), _texts(batch.v, rows), strict=True)]
-    columns = ((USER_PREFIX, batch.user), (HOST_PREFIX, batch.source), (HOST_PREFIX, batch.destination))
-    nodes = ([name and prefix + name for name in _texts(column, rows)] for prefix, column in columns)
-    return list(zip(*nodes, strict=True))
-
-
-def as_sent(batch: Batch, rows: list[int]) -> list[dict[str, Any]]:
+def as_sent(batch: Batch, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
     """Some rows as edges or normalised events."""
-    columns: list[tuple[str, Sequence[Any]]] = [(name, _numbers(cells, rows)) for name, cells in batch.numeric.items()]
-    columns += [(name, _texts(cells, rows)) for name, cells in batch.categorical.items()]
-    columns.sort(key=lambda column: column[0])
-    messages = [{name: values[i] for name, values in columns if values[i] is not None} for i in range(len(rows))]
-    times, ids = _numbers(batch.t, rows), _texts(batch.ids, rows) if batch.ids else [None] * len(rows)
+    chosen, messages, times = rows.tolist(), _messages(batch, rows), unpack_numbers(batch.t)[rows].tolist()
+    ids = _texts(batch.ids, chosen) if batch.ids else [None] * len(chosen)
     if isinstance(batch, EdgeBatch):
-        edges = zip(_texts(batch.u, rows), _texts(batch.v, rows), times, messages, ids, strict=True)
+        edges = zip(_texts(batch.u, chosen), _texts(batch.v, chosen), times, messages, ids, strict=True)
         return [{"u": u, "v": v, "t": t, "m": m, "id": own_id} for u, v, t, m, own_id in edges]
-    outcomes = ["failure" if batch.failed[row] else "success" for row in rows]
-    ends = (_texts(column, rows) for column in (batch.user, batch.source, batch.destination))
+    outcomes = ["failure" if batch.failed[row] else "success" for row in chosen]
+    ends = (_texts(column, chosen) for column in (batch.user, batch.source, batch.destination))
     fields = ("time", "user", "source", "destination", "outcome", "id")
     events = zip(times, *ends, outcomes, ids, strict=True)
     return [message | dict(zip(fields, event, strict=True)) for message, event in zip(messages, events, strict=True)]

@@ -161,7 +161,7 @@ async def answers_of(
     results, duplicates, model = [], 0, replica.scorer.model_name if replica and not scored else None
     if scored:
         scores, start, stop = await scored
-        results, model = scores.results(start, stop, explain), scores.model
+        results, model = scores.for_json(start, stop, explain), scores.model
         duplicates = int(np.count_nonzero(scores.duplicate[start:stop]))
     if faults:
         rows, good = range(len(results) + len(faults)), iter(results)

@@ -192,7 +192,7 @@ async def _scored(
         answer.alerts += int(np.count_nonzero(scores.alert[start:stop]))
         answer.model = scores.model
         if answer.results is not None:
-            answer.results += scores.results(start, stop, explain)
+            answer.results += scores.for_json(start, stop, explain)
     return answer
 
 

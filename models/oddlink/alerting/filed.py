@@ -1,0 +1,142 @@
+"""An alert as it is filed and stored: what grouping and searches read, and the rest encoded until it is asked for."""
+
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddlink.alerting.parts import ROW_KINDS
+from oddlink.alerting.result import Alert, Neighbor
+from oddlink.compiled import Array
+from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, unpack_numbers
+from oddlink.events.rows import as_sent
+
+_KINDS = np.array(ROW_KINDS, object)
+_LOGON_ENDS = ("user", USER_PREFIX), ("source", HOST_PREFIX), ("destination", HOST_PREFIX)
+
+
+class _Explanation(msgspec.Struct, gc=False):
+    """What an alert takes from its result."""
+
+    parts: dict[str, Any]
+    flags: list[str]
+    neighbors: list[Neighbor]
+    relation: str | None = None
+
+
+class _Neighbors(msgspec.Struct, gc=False):
+    neighbors: list[Neighbor]
+
+
+_explanation_of, _neighbors_of = (msgspec.json.Decoder(kind).decode for kind in (_Explanation, _Neighbors))
+_encode_edge = msgspec.msgpack.Encoder().encode
+
+
+class Filed(msgspec.Struct, array_like=True, gc=False):
+    """The fields mean what they do in `Alert`."""
+
+    id: int
+    t: float
+    arrived: float | None
+    account: str | None
+    source: str
+    target: str
+    account_is_hub: bool
+    source_is_hub: bool
+    target_is_hub: bool
+    failed: bool
+    new_pair: bool
+    score: float
+    threshold: float
+    kind: str
+    model: str
+    edge: bytes
+    """As MessagePack."""
+    result: bytes = b""
+    """As JSON."""
+    series: tuple[str, ...] = ()
+    """Of an alert on series: the others that it implicates."""
+    incident: int = 0
+
+    @classmethod
+    def of(cls, alert: Alert) -> "Filed":
+        return cls(
+            id=alert.id,
+            t=alert.t,
+            arrived=alert.arrived,
+            account=alert.account,
+            source=alert.source,
+            target=alert.target,
+            account_is_hub=alert.account in alert.hubs,
+            source_is_hub=alert.source in alert.hubs,
+            target_is_hub=alert.target in alert.hubs,
+            failed=alert.failed,
+            new_pair="new-pair" in alert.flags,
+            score=alert.score,
+            threshold=alert.threshold,
+            kind=alert.kind,
+            model=alert.model,
+            edge=_encode_edge(alert.edge),
+            result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
+            series=tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else (),
+            incident=alert.incident,
+        )
+
+    def alert(self) -> Alert:
+        ends = (self.account, self.account_is_hub), (self.source, self.source_is_hub), (self.target, self.target_is_hub)
+        return Alert(
+            id=self.id,
+            t=self.t,
+            arrived=self.arrived,
+            edge=msgspec.msgpack.decode(self.edge),
+            source=self.source,
+            target=self.target,
+            account=self.account,
+            failed=self.failed,
+            hubs=list(dict.fromkeys(name for name, hub in ends if name and hub)),
+            score=self.score,
+            threshold=self.threshold,
+            model=self.model,
+            kind=self.kind,
+            incident=self.incident,
+            **msgspec.structs.asdict(_explanation_of(self.result)),
+        )
+
+    def neighbors(self) -> list[Neighbor]:
+        return _neighbors_of(self.result).neighbors
+
+    def part(self, name: str) -> float:
+        return float(_explanation_of(self.result).parts.get(name, 0.0))
+
+    def involves(self, nodes: set[str]) -> bool:
+        return (
+            self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series)
+        )
+
+
+def alerts_of(batch: Batch, judgements: Array, rows: Array, ids: Array, model: str) -> list[Filed]:
+    """For some rows of a batch. Their `result` is left for the caller, since it depends on whether they are muted."""
+    edges, hubs = as_sent(batch, rows), judgements["hubs"][rows].T.astype(bool)
+    ends: list[list[Any]]
+    if isinstance(batch, EdgeBatch):
+        ends = [[None] * len(edges), [edge["u"] for edge in edges], [edge["v"] for edge in edges]]
+    else:
+        ends = [[edge[field] and prefix + edge[field] for edge in edges] for field, prefix in _LOGON_ENDS]
+        for end in (1, 2):  # the account stands in for a host that the log does not give
+            for place in [place for place, name in enumerate(ends[end]) if name is None]:
+                ends[end][place], hubs[end, place] = ends[0][place], hubs[0, place]
+    arrived = unpack_numbers(batch.arrived)[rows] if batch.arrived else np.full(len(rows), np.nan)
+    columns = (
+        ids.tolist(),
+        unpack_numbers(batch.t)[rows].tolist(),
+        np.where(np.isnan(arrived), np.array(None), arrived).tolist(),
+        *ends,
+        *hubs.tolist(),
+        *(judgements[field][rows].tolist() for field in ("failed", "new_pair", "score")),
+        judgements["threshold"][rows].round(4).tolist(),
+        _KINDS[judgements["kind"][rows]].tolist(),
+        repeat(model),
+        map(_encode_edge, edges),
+    )
+    return list(map(Filed, *columns))
