@@ -43,7 +43,7 @@ def put_name(out: Array, at: int, name: Array) -> int:
     """UTF-8 up to the NUL, escaped."""
     for index in range(len(name)):
         byte = name[index]
-        if byte >= _SPACE and byte != _QUOTE and byte != _BACKSLASH:  # noqa: PLR1714
+        if byte >= _SPACE and byte != _QUOTE and byte != _BACKSLASH:
             out[np.uint64(at)] = byte
             at += 1
         elif byte == 0:
