@@ -28,6 +28,11 @@ def office(edges, seed=0, start=START, people=60):
     )
 
 
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def edge_history():
     return office(6000)

@@ -41,7 +41,40 @@ def wait_until(condition, what, seconds=30.0):
         time.sleep(0.02)
 
 
-class RedisServer:
+class Server:
+    """A program in a process of its own, which leaving a `with` block kills."""
+
+    process = None
+
+    def launch(self, command, log, is_ready, seconds=120, **options):
+        """Start it with its output going to the file `log`, and wait until it `is_ready()`."""
+        if not shutil.which(command[0]):
+            raise RuntimeError(f"{command[0]} is not on the PATH")
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+        try:
+            wait_until(lambda: self.process.poll() is not None or is_ready(), f"{command[0]} to be ready", seconds)
+        except BaseException:
+            self.kill()
+            raise
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{command[0]} ended with status {self.process.returncode}:\n{log.read_text()[-3000:]}")
+        return self
+
+    def kill(self):
+        """`kill -9`. Its files stay."""
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class RedisServer(Server):
     """A redis-server with a folder of its own: `with RedisServer(appendonly="yes") as server: server.url`.
 
     Keywords are lines of redis.conf, with `_` for `-`. Without any, it keeps nothing on disk.
@@ -52,9 +85,8 @@ class RedisServer:
         self.password = password
         self.folder = Path(tempfile.mkdtemp(prefix="oddlink-redis-"))
         self.certificate = self.folder / "certificate.pem" if tls else None
-        self.process = None
         self._arguments = ["--sentinel"] if sentinel_lines else []
-        defaults = {"bind": HOST, "port": self.port, "dir": self.folder, "logfile": "redis.log"}
+        defaults = {"bind": HOST, "port": self.port, "dir": self.folder}
         if not sentinel_lines:
             defaults |= {"save": '""', "repl_diskless_sync_delay": 0}
         if password:
@@ -81,20 +113,8 @@ class RedisServer:
 
     def start(self):
         """Start, or start again on the same port and folder, and wait until it answers."""
-        program = shutil.which("redis-server")
-        if program is None:
-            raise RuntimeError("redis-server is not on the PATH")
-        self.process = subprocess.Popen([program, self.folder / "redis.conf", *self._arguments])
-        wait_until(lambda: self.process.poll() is not None or self.call("PING"), "Redis to start", 120)
-        if self.process.poll() is not None:
-            raise RuntimeError(f"Redis did not start:\n{(self.folder / 'redis.log').read_text()[-2000:]}")
-        return self
-
-    def kill(self):
-        """`kill -9`. The folder stays."""
-        if self.process is not None:
-            self.process.kill()
-            self.process.wait()
+        command = ["redis-server", self.folder / "redis.conf", *self._arguments]
+        return self.launch(command, self.folder / "redis.log", lambda: self.call("PING"))
 
     def __enter__(self):
         return self.start()

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,14 +10,14 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-from tests.servers import HOST, free_port, wait_until
+from tests.servers import HOST, Server, free_port
 
 ODDLINK = Path(sys.executable).with_name("oddlink")
 START_SECONDS = 280
 """Long enough to compile every kernel on a busy machine."""
 
 
-class Service:
+class Service(Server):
     """`with Service("--model", bundle) as service: service.http.post(...)`.
 
     Without `--redis-url` or `--data-dir` it keeps its state in a folder of its own. `token` is given to the service
@@ -31,23 +30,14 @@ class Service:
         self.folder = Path(tempfile.mkdtemp(prefix="oddlink-service-"))
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.http = httpx.Client(base_url=self.url, headers=self.headers, timeout=120, trust_env=False)
-        self.process = None
         self._command = [program, "serve", "--port", self.port, *arguments, *(["--token", token] if token else [])]
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("ODDLINK_")} | (env or {})
 
     def start(self):
         """Start, or start again on the same port and state, and wait until it is ready."""
-        with (self.folder / "log").open("ab") as log:
-            command = list(map(str, self._command))
-            self.process = subprocess.Popen(command, cwd=self.folder, env=self._env, stdout=log, stderr=log)
-        try:
-            wait_until(lambda: self.process.poll() is not None or self.ready(), "oddlink to be ready", START_SECONDS)
-        except BaseException:
-            self.kill()
-            raise
-        if self.process.poll() is not None:
-            raise RuntimeError(f"oddlink ended with status {self.process.returncode}:\n{self.log[-3000:]}")
-        return self
+        return self.launch(
+            self._command, self.folder / "log", self.ready, START_SECONDS, cwd=self.folder, env=self._env
+        )
 
     def ready(self):
         try:
@@ -74,12 +64,6 @@ class Service:
         """SIGTERM. Gives the exit status."""
         self.process.terminate()
         return self.process.wait(120)
-
-    def kill(self):
-        """`kill -9`. The state stays."""
-        if self.process is not None:
-            self.process.kill()
-            self.process.wait()
 
     def __enter__(self):
         return self.start()

@@ -14,13 +14,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 from oddlink.events.writing import write_frame
 from oddlink.series.synthetic import metrics
 from oddlink.series.train import train as train_series
 from oddlink.training.bundle import Bundle
 from oddlink_service.cli.main import app
+from tests.command import oddlink
 from tests.service import Service
 
 ROOT = Path(__file__).parents[1]
@@ -122,8 +122,7 @@ def test_the_examples_work(page, service, provide, tmp_path, monkeypatch):
             if words[0] not in ENDLESS and NEEDS_ANOTHER_SERVER not in words:
                 assert set(given.get("url") or ()) <= {service.url}
                 provide(words)
-                result = CliRunner().invoke(app, words + SMALLER.get(words[0], []), catch_exceptions=False)
-                assert result.exit_code == 0, result.output
+                oddlink(*words, *SMALLER.get(words[0], []))
         if "curl " in block:
             assert set(re.findall(r"https?://[^/\s]+", block)) == {service.url}
             script = re.sub(r"(?m)^(\.venv/bin/)?oddlink .*", "", block.replace("\\\n", " "))

@@ -3,7 +3,6 @@ import json
 import tarfile
 
 import pytest
-from typer.testing import CliRunner
 
 from oddlink.commands import SetThreshold
 from oddlink.detectors.contract import TrainingOptions
@@ -12,8 +11,8 @@ from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
 from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
-from oddlink_service.cli.main import app
 from oddlink_service.client import RefusedError
+from tests import command
 
 
 @pytest.fixture
@@ -24,8 +23,7 @@ def name(new_graph):
 @pytest.fixture
 def oddlink(service, name):
     def run(*arguments, graph=name):
-        command = [*map(str, arguments), "--url", service.url, "--graph", graph]
-        return CliRunner().invoke(app, command, catch_exceptions=False).stdout
+        return command.oddlink(*arguments, "--url", service.url, "--graph", graph).stdout
 
     return run
 
@@ -78,11 +76,11 @@ def test_erasing_and_deleting_need_a_yes(service, name, oddlink):
     results(service, name, {"u": "erase/me", "v": "server-1"})
     with pytest.raises(RefusedError, match="no node called 'erase'"):
         oddlink("admin", "erase", "erase", "--yes")
-    for command, path in ((["erase", "erase/me"], f"{name}/nodes/erase%2Fme"), (["delete"], name)):
+    for words, path in ((["erase", "erase/me"], f"{name}/nodes/erase%2Fme"), (["delete"], name)):
         with pytest.raises(InputError, match="--yes"):
-            oddlink("admin", *command)
+            oddlink("admin", *words)
         assert service.http.get(f"/v1/graphs/{path}").status_code == 200
-        oddlink("admin", *command, "--yes")
+        oddlink("admin", *words, "--yes")
         assert service.http.get(f"/v1/graphs/{path}").status_code == 404
     assert name not in oddlink("admin", "list").split()
     assert "erase/me" not in service.log

@@ -5,12 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect
-from typer.testing import CliRunner
 
 from oddlink.errors import InputError
 from oddlink.events.writing import write_frame
-from oddlink_service.cli.main import app
 from oddlink_service.console.figures import course_of, line_of, trade_of
+from tests.command import oddlink
 from tests.console.site import (
     FAULT,
     NAMES,
@@ -28,16 +27,7 @@ from tests.console.site import (
 
 CHARTS = ("Scores over time", "Threshold against incidents", "Precision against recall")
 
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def oddlink(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +43,7 @@ def report(offline, tmp_path):
     path = tmp_path / "reports" / "report.html"
 
     def report(*arguments):
-        printed = oddlink(*arguments, "--report", path)
+        printed = oddlink(*arguments, "--report", path).stdout
         offline.page.goto(path.as_uri())
         return offline.page, printed
 

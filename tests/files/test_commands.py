@@ -5,7 +5,6 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from oddlink.errors import OddlinkError
 from oddlink.events.frames import batch_of
@@ -13,20 +12,11 @@ from oddlink.events.writing import write_frame
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
 from oddlink.training.bundle import Bundle
-from oddlink_service.cli.main import app
+from tests.command import oddlink
 
 QUICK = ("--max-edges", 20_000)
 
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def oddlink(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def graph_of(bundle):

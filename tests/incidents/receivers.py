@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
 
-from tests.servers import HOST, free_port, wait_until
+from tests.servers import HOST, Server, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -60,23 +59,18 @@ class Hook:
             self._server.server_close()
 
 
-class Monitor:
+class Monitor(Server):
     """A server of the Prometheus family. It has its address before it starts."""
 
     def __init__(self, folder, programs, *arguments):
         self.address = f"{HOST}:{free_port()}"
         self.url = f"http://{self.address}"
-        program = next(filter(None, map(shutil.which, programs)), None)
-        assert program, f"{programs[0]} is not on the PATH"
+        program = next(filter(None, map(shutil.which, programs)), programs[0])
         self._command = [program, f"--web.listen-address={self.address}", *arguments]
         self._log = folder / f"{programs[0]}.log"
-        self._process = None
 
     def start(self):
-        with self._log.open("ab") as log:
-            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
-        wait_until(lambda: self._process.poll() is not None or self._ready(), f"{self._command[0]} to be ready")
-        assert self._process.poll() is None, self._log.read_text()
+        self.launch(self._command, self._log, self._ready)
 
     def get(self, path, **params):
         return httpx.get(self.url + path, params=params, trust_env=False, verify=False).raise_for_status()
@@ -86,14 +80,6 @@ class Monitor:
             return self.get("/-/ready")
         except httpx.HTTPError:
             return False
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        if self._process:
-            self._process.kill()
-            self._process.wait()
 
 
 def alertmanager(folder):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -137,8 +136,8 @@ def test_the_health_check_of_the_image_follows_the_service(deployment):
 
 
 def test_compose_accepts_the_file():
-    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
-        pytest.skip("Compose is not installed")
-    run = subprocess.run([*compose, "--profile", "demo", "config", "--services"], cwd=ROOT, capture_output=True)
-    assert set(run.stdout.decode().split()) == set(COMPOSE), run.stderr
+    """Debian has Compose 1, which knows all of the file but the project's name."""
+    text = with_local((ROOT / "docker-compose.yml").read_text(), {"\nname: oddlink\n": "\n"})
+    command = ["docker-compose", "--file", "-", "--profile", "demo", "config", "--services"]
+    run = subprocess.run(command, input=text, cwd=ROOT, capture_output=True, text=True)
+    assert set(run.stdout.split()) == set(COMPOSE), run.stderr

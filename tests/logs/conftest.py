@@ -1,7 +1,6 @@
 import pytest
-from typer.testing import CliRunner
 
-from oddlink_service.cli.main import app
+from tests.command import oddlink
 from tests.incidents.receivers import alertmanager
 from tests.logs import written
 from tests.service import Service
@@ -11,20 +10,15 @@ SEEDED = ("windows", "ecs", "ocsf", "normalised", "hec", "otlp", "otlp-json", "d
 """Graphs that start from the one bundle."""
 
 
-def run(*arguments):
-    """A command in this process. An error that it would print is raised."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
-
-
 @pytest.fixture(scope="session")
 def log_bundle(tmp_path_factory):
     """Trained on a raw log, with a rule for names that it has to carry."""
     folder = tmp_path_factory.mktemp("logs")
     (folder / "history.json").write_text(written.lines(map(written.nxlog, written.made(HISTORY))))
     (folder / "names.toml").write_text('[hosts]\nws0 = "10.1.0.1"\n')
-    run("train", folder / "history.json", "--names", folder / "names.toml", "--epochs", 1, "--out", folder / "bundle")
+    oddlink(
+        "train", folder / "history.json", "--names", folder / "names.toml", "--epochs", 1, "--out", folder / "bundle"
+    )
     return folder / "bundle"
 
 

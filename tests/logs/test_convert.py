@@ -8,8 +8,8 @@ from oddlink.errors import InputError
 from oddlink.events.files import read_history
 from oddlink.events.logs import files
 from oddlink.events.logs.files import is_raw_log, read_logs
+from tests.command import oddlink
 from tests.logs import written
-from tests.logs.conftest import run
 
 LOGONS = written.made(40)
 
@@ -27,7 +27,7 @@ def test_convert_reads_a_folder_and_says_why_each_other_record_was_passed_over(t
     saved(tmp_path, "logs/dc.json", written.lines([written.nxlog(LOGONS[1]), '{"EventID": 46']))
     saved(tmp_path, "logs/empty.log", "")
     saved(tmp_path, "logs/.hidden", written.sshd(LOGONS[2]))
-    result = run("convert", tmp_path / "logs", "--out", tmp_path / "events.jsonl")
+    result = oddlink("convert", tmp_path / "logs", "--out", tmp_path / "events.jsonl")
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     fields = ("time", "user", "source", "destination", "outcome")
     assert [[event[field] for field in fields] for event in events] == [
@@ -43,7 +43,7 @@ def test_convert_reads_a_folder_and_says_why_each_other_record_was_passed_over(t
 def test_what_convert_writes_is_read_as_the_raw_log_is(tmp_path, write, suffix):
     odd = [LOGONS[0]._replace(number=50 + n, user=user) for n, user in enumerate(("WS1$", "=cmd", "007", "-"))]
     log = saved(tmp_path, "raw.log", written.lines(map(write, LOGONS + odd)))
-    run("convert", log, "--out", tmp_path / f"events.{suffix}")
+    oddlink("convert", log, "--out", tmp_path / f"events.{suffix}")
     raw, converted = (read_history([path]).frame for path in (log, tmp_path / f"events.{suffix}"))
     assert raw.height == len(LOGONS) + len(odd)
     assert converted.select(raw.columns).equals(raw)
@@ -64,19 +64,19 @@ def test_what_convert_writes_is_read_as_the_raw_log_is(tmp_path, write, suffix):
 def test_a_file_with_no_logon_is_an_error_that_names_the_likely_cause(tmp_path, content, options, cause):
     (tmp_path / "log").write_bytes(content)
     with pytest.raises(InputError, match=cause):
-        run("convert", tmp_path / "log", *options, "--out", tmp_path / "events.jsonl")
+        oddlink("convert", tmp_path / "log", *options, "--out", tmp_path / "events.jsonl")
     assert not (tmp_path / "events.jsonl").exists()
 
 
 def test_convert_will_not_write_over_a_log(tmp_path):
     log = saved(tmp_path, "dc.jsonl", written.lines(map(written.nxlog, LOGONS)))
     with pytest.raises(InputError, match="one of the files to read"):
-        run("convert", tmp_path, "--out", log)
+        oddlink("convert", tmp_path, "--out", log)
 
 
 def test_an_old_syslog_takes_its_year_from_the_day_given(tmp_path):
     log = saved(tmp_path, "auth.log", f"Dec 30 10:00:00 db1 sshd[1]: {written.sshd_message(LOGONS[0])}")
-    assert json.loads(run("convert", log, "--as-of", "2018-01-04").stdout)["time"] == "2017-12-30T10:00:00Z"
+    assert json.loads(oddlink("convert", log, "--as-of", "2018-01-04").stdout)["time"] == "2017-12-30T10:00:00Z"
 
 
 @pytest.mark.parametrize("indent", [None, 1])
@@ -119,8 +119,8 @@ def test_suggested_names_join_what_the_logs_give_away_and_nothing_ambiguous(tmp_
     records += [logon(f"user{n}", domain=domain) for n in range(6) for domain in ("CORP", "ad.corp.example")]
     records += [logon(user, domain="PARTNER") for user in ("user0", *"abcde")]
     log, names = saved(tmp_path, "dc.json", written.lines(records)), tmp_path / "names.toml"
-    assert "10.0.0.1 seems to be ws1" in run("convert", log, "--suggest-names", names).stderr
+    assert "10.0.0.1 seems to be ws1" in oddlink("convert", log, "--suggest-names", names).stderr
     assert tomllib.loads(names.read_text()) == {"domains": {"corp": ["ad"]}, "hosts": {"ws1": ["10.0.0.1"]}}
-    joined = run("convert", log, "--names", names)
+    joined = oddlink("convert", log, "--names", names)
     assert "seems to be" not in joined.stderr
     assert "@ad" not in joined.stdout
