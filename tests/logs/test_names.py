@@ -1,13 +1,19 @@
 import doctest
 import json
+import re
 
 import pytest
 
 from oddlink.errors import InputError
+from oddlink.events.batch import Column, unpack_numbers
+from oddlink.events.files import read_history
 from oddlink.events.logs import names as module
+from oddlink.events.logs.columns import logon_batch
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.rules import load_naming
+from oddlink.events.logs.shortened import Shortened
 from tests.logs.reading import at, one, parties, read, why
+from tests.logs.written import lines
 
 NAMES = """
 default_domain = "corp"
@@ -55,6 +61,41 @@ def test_accounts_of_other_domains_of_each_host_and_of_another_case_on_unix_stay
     local = [("WS1\\Administrator", ""), (".\\administrator", ""), ("Administrator", "-"), ("ADMINISTRATOR", "ws1")]
     assert {user(*spelled, "WS1.corp.example", True) for spelled in local} == {"administrator@ws1"}
     assert user("SYSTEM", "NT AUTHORITY", "ws2") == "system@ws2"
+
+
+def test_addresses_at_public_mail_providers_keep_their_whole_domain():
+    user = Names().user
+    spelled = ["bob@mail.ru", "bob@mail.com", "bob@yahoo.fr", "bob@yahoo.co.uk", "bob@gmail.com"]
+    assert [user(name.upper()) for name in spelled] == spelled
+    assert user("MAIL\\bob") == user("bob@mail.corp.example") == "bob@mail"
+    assert {user(name) for name in ("CORP\\alice", "alice@corp.example", "alice@CORP.COM")} == {"alice@corp"}
+    assert Names({"domains": {"sky": "sky.com"}}).user("bob@sky.com") == "bob@sky"
+
+
+def test_full_names_that_come_to_one_are_told_with_the_rule_that_parts_them(tmp_path):
+    def read_with(naming):
+        shortened = Shortened()
+        names = Names(naming, shortened)
+        hosts = {names.host(name) for name in ("web1", "web1.prod.example", "WEB1.test.example", "db.prod.example")}
+        return hosts, {names.user(name) for name in ("bo@cs.a.example", "bo@cs.b.example")}, shortened.notes()
+
+    hosts, users, (of_hosts, of_domains) = read_with(None)
+    assert (hosts, users) == ({"web1", "db"}, {"bo@cs"})
+    assert "web1.prod.example and web1.test.example are read as the one host web1" in of_hosts
+    host_rule, domain_rule = (re.search("put (.*?) (in|under) ", note)[1] for note in (of_hosts, of_domains))
+    parted = read_with(loaded(tmp_path, f"{host_rule}\n[domains]\n{domain_rule}"))
+    assert parted == ({"web1", "web1.test.example", "db"}, {"bo@cs", "bo@cs.b.example"}, [])
+
+
+def test_a_mapped_number_reaches_the_model_from_a_request_as_from_a_file(tmp_path):
+    naming = loaded(tmp_path, mapping='time = "t"\nuser = "a"\ndestination = "b"\n[attributes]\nsize = "kb"')
+    records = [{"t": 1_700_000_000, "a": "ann", "b": "crm", "kb": size} for size in (1.5, 2, "3.25")]
+    (tmp_path / "app.log").write_text(lines(records))
+    columns = [Column("size", "numeric")]
+    assert read_history([tmp_path / "app.log"], naming=naming).frame["size"].to_list() == [1.5, 2, 3.25]
+    batch = logon_batch(read(*records, naming=naming, columns=columns).logons, columns, 0)
+    assert unpack_numbers(batch.numeric["size"]).tolist() == [1.5, 2, 3.25]
+    assert "size: must be a number" in why(records[0] | {"kb": "big"}, "rejected", naming=naming, columns=columns)
 
 
 @pytest.mark.parametrize(

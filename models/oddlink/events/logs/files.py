@@ -18,6 +18,7 @@ from oddlink.events.logs import framing
 from oddlink.events.logs.columns import logon_frame
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.reader import LogReader
+from oddlink.events.logs.shortened import Shortened
 from oddlink.events.logs.suggestions import suggested_domains, suggested_hosts
 from oddlink.events.logs.tally import Cause, Tally, Verdict
 from oddlink.events.options import FileOptions
@@ -39,6 +40,7 @@ class LogFiles:
     """The logons, in the order of the files."""
     tallies: dict[Path, Tally]
     not_utf8: list[Path]
+    shortened: Shortened
 
     def formats(self) -> Counter[str]:
         return sum((tally.logons for tally in self.tallies.values()), Counter())
@@ -48,9 +50,8 @@ class LogFiles:
         merged: dict[str, tuple[Path, Cause]] = {}
         for path, tally in self.tallies.items():
             for cause in tally.commonest(verdict):
-                merged.setdefault(cause.cause, (path, Cause(cause.cause, 0, cause.line, cause.sample)))[
-                    1
-                ].count += cause.count
+                _, total = merged.setdefault(cause.cause, (path, Cause(cause.cause, 0, cause.line, cause.sample)))
+                total.count += cause.count
         return sorted(merged.values(), key=lambda each: -each[1].count)
 
     def notes(self, shown: int = _CAUSES_SHOWN) -> list[str]:
@@ -74,7 +75,7 @@ class LogFiles:
                 f"({'; '.join(examples)}). `oddlink convert --suggest-names FILE` writes the rules that join them."
             )
         notes += [f"{path} is not all UTF-8: what is not was read as \ufffd." for path in self.not_utf8[:shown]]
-        return notes
+        return notes + self.shortened.notes()
 
 
 def log_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -119,9 +120,9 @@ def read_logs(
     progress: Progress = silent,
 ) -> LogFiles:
     """Raises InputError if no file holds a logon. `now` gives classic syslog its year; see LogReader for `timeless`."""
-    files, names, now = log_files(paths), Names(naming), time.time() if now is None else now
+    frames, logs = [], LogFiles(pl.DataFrame(), {}, [], Shortened())
+    files, names, now = log_files(paths), Names(naming, logs.shortened), time.time() if now is None else now
     sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
-    frames, logs = [], LogFiles(pl.DataFrame(), {}, [])
     for path, before in zip(files, itertools.accumulate(sizes, initial=0), strict=False):
         reader = LogReader(names, now, format=format, timeless=timeless)
         with opened(path) as file:

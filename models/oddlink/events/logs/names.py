@@ -17,6 +17,7 @@ from typing import Any
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.logs.rules import listed, rules_of
+from oddlink.events.logs.shortened import Shortened
 
 PLACEHOLDERS = frozenset(("", "-", "?", "local", "unknown", "localhost", "null", "(null)", "(empty)", "n/a"))
 """What logs write where they have no name. As a node, each would be the graph's biggest hub."""
@@ -29,6 +30,14 @@ _LOCAL_DOMAINS = frozenset((".", "builtin", "workgroup", "localhost", "nt-autori
 """So is any domain with a space: NT AUTHORITY in most languages, NT SERVICE, Window Manager, IIS APPPOOL."""
 LOCAL_ACCOUNTS = frozenset(("administrator", "guest", "system"))
 """Each Windows machine has its own. Named without a domain, they are the machine's."""
+_MAIL_PROVIDER = re.compile(
+    r"(?:126|163|aim|aol|att|bk|bluewin|btinternet|comcast|daum|e?mail|fastmail|foxmail|free|freenet|gmail|gmx"
+    r"|googlemail|hanmail|hey|hotmail|icloud|inbox|interia|laposte|libero|list|live|mac|mailbox|me|msn|naver|o2|onet"
+    r"|orange|outlook|pm|posteo|proton|protonmail|qq|rambler|rediffmail|seznam|sina|sky|sohu|t-online|terra|tiscali"
+    r"|tuta|tutanota|ukr|uol|verizon|virgilio|wanadoo|web|wp|ya|yahoo|yandex|ymail|zoho)"
+    r"\.(?:com|net|org|(?:com?\.|ne\.)?[a-z]{2})"
+)
+"""Anyone can have an address at these, so `bob@mail.ru` is not `bob@mail.com`, nor the `bob` of a domain `MAIL`."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _CACHED = 1 << 16
 
@@ -36,7 +45,8 @@ _CACHED = 1 << 16
 class Names:
     """The default rules, then those of a graph's `naming`. Each method gives "" for a name that is no node."""
 
-    def __init__(self, naming: dict[str, Any] | None = None) -> None:
+    def __init__(self, naming: dict[str, Any] | None = None, shortened: Shortened | None = None) -> None:
+        self._shortened = shortened
         self.rules = rules = rules_of(naming)
         self.zone = zoneinfo.ZoneInfo(rules.timezone) if rules.timezone else None
         self._domains = {other: name.lower() for other, name in _by_alias(rules.domains).items()}
@@ -78,8 +88,13 @@ class Names:
         return f"{name.lower()}@{domain}" if domain else name.lower() if any_case else name
 
     def _domain_of(self, domain: str) -> str:
+        domain = domain.rstrip(".")
+        if domain in self._domains or _MAIL_PROVIDER.fullmatch(domain):
+            return self._domains.get(domain, domain)
         label = _first_label(domain)
-        return self._domains.get(domain) or self._domains.get(label, label)
+        if self._shortened:
+            self._shortened.add("domain", label, domain)
+        return self._domains.get(label, label)
 
     def _host(self, name: str) -> str:
         """A machine: an address, or a name without its domain."""
@@ -89,8 +104,12 @@ class Names:
         name = name.strip().lstrip("\\").rstrip(".$").lower()
         if address := _address(name):
             return _spelled(address)
-        name = name if name.endswith(self._kept) else _first_label(name)
-        return "" if name in PLACEHOLDERS else name
+        short = name if name.endswith(self._kept) else _first_label(name)
+        if short in PLACEHOLDERS:
+            return ""
+        if self._shortened and name not in self._hosts:
+            self._shortened.add("host", short, name)
+        return short
 
     def _service(self, name: str) -> str:
         """An application, a role or a cloud service. Its dots are part of its name."""
@@ -178,7 +197,6 @@ def _by_prefix(hosts: dict[str, str]) -> dict[tuple[int, int], dict[int, str]]:
         if "/" in other and _address(other.partition("/")[0]):
             network = ipaddress.ip_network(other, strict=False)
             host_bits = network.max_prefixlen - network.prefixlen
-            ranges.setdefault((network.max_prefixlen // 8, host_bits), {})[
-                int(network.network_address) >> host_bits
-            ] = name
+            of_this_size = ranges.setdefault((network.max_prefixlen // 8, host_bits), {})
+            of_this_size[int(network.network_address) >> host_bits] = name
     return dict(sorted(ranges.items()))

@@ -8,6 +8,7 @@ from oddlink.events.logs.fields import Record, at, text, text_at
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.logs.rules import Mapping, OneOrMore, Values, listed
 from oddlink.events.times import COUNTS_BELOW, EXCEL, UNITS, may_be_excel, seconds_of_excel
+from oddlink.events.values import number_of
 
 _SUCCESS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
 _FAILURE = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
@@ -37,12 +38,23 @@ def _read_record(record: Record, context: Context) -> Reading:
         next(filter(None, map(names.host, destinations)), ""),
         _failed(_word(_value(record, mapping.outcome)), mapping) if mapping.outcome else False,
         own_id,
-        {name: _word(_value(record, paths))[:200].replace("\0", "") for name, paths in mapping.attributes.items()},
+        {name: _attribute(name, _value(record, paths), context) for name, paths in mapping.attributes.items()},
     )
 
 
 def _value(record: Record, paths: OneOrMore) -> Any:
     return next((value for path in listed(paths) if (value := at(record, path)) not in (None, "")), None)
+
+
+def _attribute(name: str, value: object, context: Context) -> float | str:
+    """Text, unless the bundle has a number there. In a history, the whole column tells which it is."""
+    word = (str(value) if type(value) is float and not value.is_integer() else _word(value))[:200].replace("\0", "")
+    if not word or (context.columns or {}).get(name) != "numeric":
+        return word
+    try:
+        return number_of(word)
+    except InputError as error:
+        raise InputError(f"{name[:80]}: {error}") from None
 
 
 def _word(value: object) -> str:
