@@ -21,6 +21,13 @@ _OF_REPLICA: list[tuple[str, str, Callable[[Replica], float]]] = [
     ("queued_rows", "Rows that wait to be scored.", lambda replica: replica.queued_rows),
     ("reloads_total", "Times that the graph was loaded anew.", lambda replica: replica.reloads),
     ("skipped_entries_total", "Log entries that made scoring fail.", lambda replica: replica.skipped),
+    ("incidents_total", "Incidents opened.", lambda replica: replica.scorer.casebook.opened),
+    # A rule on that counter would miss an incident that comes before its graph's first scrape.
+    (
+        "last_incident_timestamp_seconds",
+        "When an incident was last opened, else 0.",
+        lambda replica: replica.scorer.casebook.opened_at,
+    ),
 ]
 _OF_ANY: list[tuple[str, str, Callable[[Any], float]]] = [
     ("threshold", "The score at which a row alerts.", lambda about: about.threshold),

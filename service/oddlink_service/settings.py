@@ -66,7 +66,7 @@ class Settings:
     max_inflated_bytes: int = option(64 * MEGABYTE, "Of a body, once decompressed.", "Limits", least=1)
     max_upload_bytes: int = option(8000 * MEGABYTE, "Of a bundle or a backup.", "Limits", least=1)
     max_buffered_bytes: int = option(256 * MEGABYTE, "Of all the bodies being handled at once.", "Limits", least=1)
-    max_rows: int = option(250_000, "Edges, events or points in one request.", "Limits", least=1)
+    max_rows: int = option(250_000, "Edges or points in one request.", "Limits", least=1)
     max_connections: int = option(1000, "Requests and WebSockets being handled at once.", "Limits", least=1)
     max_queued_rows: int = option(500_000, "Rows of one graph that wait to be scored.", "Limits", least=1)
     max_graphs: int = option(64, "Graphs and sets of series.", "Limits", least=1)

@@ -9,9 +9,11 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from oddlink_service.api import events
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import RETRY_SECONDS, Feeds
+from tests.command import oddlink
 from tests.logs import written
-from tests.logs.conftest import HISTORY, run
+from tests.logs.conftest import HISTORY
 from tests.logs.reading import read
+from tests.service import Service
 
 LIVE = written.made(300, seed=1, first=HISTORY)
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -42,10 +44,10 @@ def offline(log_bundle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("offline")
     (folder / "raw.json").write_text(written.lines(map(written.winlogbeat, LIVE)))
     (folder / "own.jsonl").write_text(written.lines(map(written.normalised, LIVE)))
-    run("convert", folder / "raw.json", "--out", folder / "converted.jsonl")
+    oddlink("convert", folder / "raw.json", "--out", folder / "converted.jsonl")
     found = []
     for name in ("raw.json", "converted.jsonl", "own.jsonl"):
-        run("score", folder / name, "--model", log_bundle, "--out", folder / "scores.parquet")
+        oddlink("score", folder / name, "--model", log_bundle, "--out", folder / "scores.parquet")
         found.append(pl.read_parquet(folder / "scores.parquet")["score"].to_list())
     assert found[0] == found[1] == found[2]
     assert len(set(found[0])) > 50
@@ -202,12 +204,22 @@ def test_hec_answers_the_probe_of_dockers_log_driver(log_service):
     assert log_service.http.options("/services/collector/event/1.0", headers={"Authorization": ""}).status_code == 200
 
 
+@pytest.fixture(scope="module")
+def two_replicas(tmp_path_factory):
+    store = "--data-dir", tmp_path_factory.mktemp("shared")
+    with Service(*store) as one, Service(*store) as other:
+        yield one, other
+
+
 @pytest.mark.parametrize("what", ["/nodes/user:leaver", ""])
-def test_no_sample_of_the_feed_outlives_an_erasure_or_its_graph(log_service, what):
+def test_no_sample_of_the_feed_outlives_an_erasure_or_its_graph_on_any_replica(two_replicas, what):
+    def quoting():
+        return ["leaver" in service.http.get("/v1/graphs/erased/feed").text for service in two_replicas]
+
     head = b"Mar  2 02:14:07 db1 sshd[9]: "
     lines = head + b"Accepted password for leaver from 10.0.0.5 port 22 ssh2\n" + head + b"session opened for leaver"
-    post(log_service, "erased", lines)
-    assert "leaver" in log_service.http.get("/v1/graphs/erased/feed").text
-    assert log_service.http.delete("/v1/graphs/erased" + what).status_code == 204
-    assert "leaver" not in log_service.http.get("/v1/graphs/erased/feed").text
-    log_service.http.delete("/v1/graphs/erased")
+    for service in two_replicas:
+        post(service, "erased", lines, {"Idempotency-Key": what + service.url})
+    assert quoting() == [True, True]
+    assert two_replicas[0].http.delete("/v1/graphs/erased" + what).status_code == 204
+    assert quoting() == [False, False]

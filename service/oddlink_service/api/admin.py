@@ -10,11 +10,9 @@ from oddlink.commands import Erase
 from oddlink.errors import BundleError, NotFoundError
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.access import Admin
-from oddlink_service.api.alert_stream import replica_of
 from oddlink_service.api.bodies import read_upload
-from oddlink_service.api.feeds import feeds_of
 from oddlink_service.api.replies import documented, reply
-from oddlink_service.api.service import GraphName, NodeName, TheService, for_graphs_and_series
+from oddlink_service.api.service import GraphName, NodeName, TheService, for_graphs_and_series, replica_of
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.messages import TAR, Serving
 from oddlink_service.names import check_graph_name
@@ -70,7 +68,7 @@ async def delete(_: Admin, request: Request, service: TheService) -> Response:
     if name in service.replicas.loaded:  # One that cannot be loaded must still be removable.
         await replica_of(request)
     await service.replicas.delete(name)
-    feeds_of(service).by_graph.pop(name, None)
+    service.feeds.by_graph.pop(name, None)
     return Response(status_code=204)
 
 
@@ -96,7 +94,7 @@ async def erase_node(graph: GraphName, node: NodeName, _: Admin, request: Reques
     remembered = await replica.read(lambda scorer: node in scorer.find_nodes(node, 1))
     # Alerts may name a node that has been evicted, so it is erased either way; but a slip must not pass for success.
     await replica.command(Erase(node))
-    feeds_of(service).drop_samples(graph)
+    service.feeds.of(graph, replica)  # drops its samples
     if not remembered:
         raise NotFoundError(
             f"no node called {node[:300]!r} was remembered, and no alert names it now. "

@@ -10,24 +10,16 @@ from typing import Any
 
 import msgspec
 from fastapi import WebSocket
-from starlette.requests import HTTPConnection
 
 from oddlink.alerting.incidents import AlertQuery
 from oddlink.errors import InputError, NotFoundError
 from oddlink_service.api.access import receive_message, session
-from oddlink_service.api.service import service_of
+from oddlink_service.api.service import replica_of
 from oddlink_service.names import DEFAULT_GRAPH
-from oddlink_service.replica.replica import Replica
 
 _PAGE = 500
 _PAUSE_SECONDS = 0.05
 """Between the reads of one reader that has caught up: each takes a turn that scoring could have had."""
-
-
-async def replica_of(connection: HTTPConnection) -> Replica:
-    """The graph or the set of series that the path names."""
-    replicas, path = service_of(connection).replicas, connection.path_params
-    return await (replicas.get(path["graph"], "graph") if "graph" in path else replicas.get(path["name"], "series"))
 
 
 async def follow_alerts(socket: WebSocket) -> None:

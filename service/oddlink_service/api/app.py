@@ -12,9 +12,7 @@ from starlette.exceptions import HTTPException
 
 from oddlink_service.api import admin, edges, events, graphs, health, hec, incidents, otlp, series
 from oddlink_service.api.errors import error_reply
-from oddlink_service.api.feeds import watching_feeds
 from oddlink_service.api.guard import Guard
-from oddlink_service.api.incident_metrics import counting_incidents
 from oddlink_service.api.replies import with_schemas
 from oddlink_service.api.series_upkeep import keeping_series
 from oddlink_service.api.service import Service
@@ -38,8 +36,6 @@ ROUTERS: list[APIRouter] = [
 
 BACKGROUND: list[Callable[[Service], AbstractAsyncContextManager[Any]]] = [
     # Each is entered once the graphs are loaded, and left once the last request is answered.
-    watching_feeds,
-    counting_incidents,
     delivering,
     keeping_series,
     sampling_rates,

@@ -21,7 +21,8 @@ from oddlink.events.rows import retry_keys
 from oddlink_service.api.access import Ingest, Read
 from oddlink_service.api.bodies import read_body
 from oddlink_service.api.errors import TooLargeError
-from oddlink_service.api.feeds import Feed, feeds_of
+from oddlink_service.api.feeds import Feed
+from oddlink_service.api.intake import Explained, Learn
 from oddlink_service.api.quick_route import QuickRoute
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import GraphName, Service, TheService, service_of
@@ -91,8 +92,8 @@ async def post_events(
     _: Ingest,
     format: FormatName = None,
     results: Annotated[bool, Query(description="Add a result for each record.")] = False,
-    learn: Annotated[bool, Query(description="False is a dry run: it changes nothing.")] = True,
-    explain: Annotated[Explain, Query(description="Which results come with their explanation.")] = "alerts",
+    learn: Learn = True,
+    explain: Explained = "alerts",
 ) -> Response:
     """Score logs: an object, an array, NDJSON, objects back to back or plain lines. No record fails the request."""
     return reply(await take_logs(request, graph, read_as_text, format, explain if results else None, learn))
@@ -108,7 +109,10 @@ async def probe_events(graph: GraphName, _: Ingest) -> Response:
 @router.get("/v1/graphs/{graph}/feed", **documented(FeedReply))
 async def get_feed(graph: GraphName, _: Read, service: TheService) -> Response:
     """Why records of this graph's logs were ignored or rejected, with a sample for each cause."""
-    feed = feeds_of(service).by_graph.get(graph)
+    replica = await service.existing(graph)
+    if replica:
+        await replica.read(lambda _: None)  # to learn of erasures, or of its deletion
+    feed = service.feeds.of(graph, replica)
     if feed is None:
         await service.replicas.get(graph, "graph")
         feed = Feed()
@@ -140,7 +144,7 @@ async def take_logs(
     """Read a request's records with `read`, then store and score its logons. With `explain`, list the results."""
     service = service_of(request)
     check_graph_name(graph)
-    replica, feeds, now = await service.existing(graph), feeds_of(service), time.time()
+    replica, feeds, now = await service.existing(graph), service.feeds, time.time()
     columns, naming = (replica.scorer.columns, replica.scorer.naming) if replica else (None, None)
     reader = LogReader(feeds.names(graph, naming), now, format=format, columns=columns, timeless=True, most=MAX_RECORDS)
     body = await read_body(request, service.settings.max_log_bytes)
@@ -160,7 +164,7 @@ async def take_logs(
         replica = replica or await service.replicas.get_or_create(graph)
     answer = await _scored(service, replica, batches, explain, learn)
     if learn:
-        feeds.count(graph, reader.tally)
+        feeds.count(graph, replica, reader.tally)
         if rejected := reader.tally.count("rejected"):
             service.metrics.count_rejects(graph if replica else "", {"record": rejected})
     _add_passed_over(answer, reader)
@@ -174,7 +178,7 @@ def _add_retry_keys(batches: list[LogonBatch], request: Request, body: bytes, re
     if not without_id or (reader.records < 2 and not key):
         return
     if not key and any(logon.time is None for logon in without_id):
-        key = b"\0%d" % feeds_of(service_of(request)).period(body, now)
+        key = b"\0%d" % service_of(request).feeds.period(body, now)
     keys = retry_keys(key + b"\0" + body, len(reader.logons))
     for batch in batches:
         batch.retry_keys, keys = keys[: 8 * len(batch)], keys[8 * len(batch) :]

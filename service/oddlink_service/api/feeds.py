@@ -3,17 +3,17 @@
 import hashlib
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from oddlink.events.logs.names import Names
-from oddlink.events.logs.rules import load_naming, overlaid
+from oddlink.events.logs.rules import overlaid
 from oddlink.events.logs.tally import Tally
-from oddlink_service.api.service import Service
+from oddlink_service.replica.replica import Replica
 
 RETRY_SECONDS = 600
 """For which a body whose records have neither ids nor times counts as a retry when it comes again."""
@@ -33,6 +33,8 @@ class Feed:
     since_logon: int = 0
     """Records since the last request that held a logon."""
     warned: dict[str, float] = field(default_factory=dict)
+    erasures: object = None
+    """The graph and its erasures, as they were when the samples were taken. None while there is no graph."""
 
 
 class Feeds:
@@ -62,12 +64,12 @@ class Feeds:
             del self._periods[next(iter(self._periods))]
         return self._periods[digest]
 
-    def count(self, graph: str, tally: Tally) -> None:
+    def count(self, graph: str, replica: Replica | None, tally: Tally) -> None:
         """Count a request, and warn of what the sender will never see: it does not read the reply."""
         # A feed with no logon makes no graph, so the cap on graphs does not bound these names.
         if graph not in self.by_graph and len(self.by_graph) >= self._most:
             del self.by_graph[min(self.by_graph, key=lambda name: self.by_graph[name].tally.logons.total())]
-        feed = self.by_graph.get(graph) or self.by_graph.setdefault(graph, Feed())
+        feed = self.of(graph, replica) or self.by_graph.setdefault(graph, Feed(erasures=_erasures(replica)))
         feed.tally.add(tally)
         passed_over = tally.count("ignored") + tally.count("rejected")
         feed.since_logon = 0 if tally.logons else feed.since_logon + passed_over
@@ -77,10 +79,15 @@ class Feeds:
         elif tally.count("rejected"):
             self._warn("the feed has records that are rejected", graph, feed, tally)
 
-    def drop_samples(self, graph: str) -> None:
-        """Samples and causes quote records, which may name what is being erased. The counts stay."""
-        if feed := self.by_graph.get(graph):
-            feed.tally.causes = Tally().causes
+    def of(self, graph: str, replica: Replica | None) -> Feed | None:
+        """The feed, less all that it quotes from before an erasure, whichever replica that was asked of."""
+        feed, erasures = self.by_graph.get(graph), _erasures(replica)
+        if feed and feed.erasures != erasures:
+            if replica is None:  # deleted
+                del self.by_graph[graph]
+                return None
+            feed.tally.causes, feed.erasures = Tally().causes, erasures
+        return feed
 
     def _warn(self, what: str, graph: str, feed: Feed, tally: Tally) -> None:
         now = time.monotonic()
@@ -104,19 +111,6 @@ class Feeds:
         yield from (logons, ignored, rejected, barren)
 
 
-_feeds: dict[int, Feeds] = {}
-
-
-def feeds_of(service: Service) -> Feeds:
-    return _feeds[id(service)]
-
-
-@asynccontextmanager
-async def watching_feeds(service: Service) -> AsyncIterator[None]:
-    settings = service.settings
-    feeds = _feeds[id(service)] = Feeds(load_naming(settings.names, settings.mapping), 2 * settings.max_graphs)
-    service.metrics.registry.register(feeds)  # type: ignore[arg-type, unused-ignore]
-    try:
-        yield
-    finally:
-        del _feeds[id(service)]
+def _erasures(replica: Replica | None) -> object:
+    """A graph that is deleted and made again has another replica."""
+    return replica and (weakref.ref(replica), replica.erasures)

@@ -11,7 +11,7 @@ from oddlink.settings import Threshold
 from oddlink_service.api.access import Admin, Ingest, Read
 from oddlink_service.api.bodies import read_json
 from oddlink_service.api.replies import documented, reply
-from oddlink_service.api.service import GraphName, NodeName, TheService
+from oddlink_service.api.service import GraphName, NodeName, TheService, replica_of
 from oddlink_service.messages import Names, Reading
 
 router = APIRouter(tags=["graphs"])
@@ -45,10 +45,9 @@ async def list_graphs(grant: Read, service: TheService) -> Response:
 
 
 @router.get("/v1/graphs/{graph}", **documented(GraphInfo))
-async def get_graph(graph: GraphName, _: Read, service: TheService) -> Response:
+async def get_graph(graph: GraphName, _: Read, request: Request) -> Response:
     """Its counts, model, threshold and limits."""
-    replica = await service.replicas.get(graph, "graph")
-    return reply(await replica.read(lambda scorer: scorer.describe()))
+    return await described(request)
 
 
 @router.get("/v1/graphs/{graph}/reading", **documented(Reading))
@@ -85,19 +84,32 @@ async def get_node(
 
 
 @router.put("/v1/graphs/{graph}/freeze", **documented(GraphInfo, body=Freezing, example=Freezing(True)))
-async def put_freeze(graph: GraphName, _: Admin, service: TheService, request: Request) -> Response:
+async def put_freeze(graph: GraphName, _: Admin, request: Request) -> Response:
     """Freeze learning, or let it go on."""
-    replica = await service.replicas.get(graph, "graph")
-    await replica.command(Freeze((await read_json(request, Freezing)).frozen))
-    return reply(await replica.read(lambda scorer: scorer.describe()))
+    return await freeze(request)
 
 
 @router.put(
     "/v1/graphs/{graph}/threshold", **documented(GraphInfo, body=NewThreshold, example=NewThreshold("budget", 5))
 )
-async def put_threshold(graph: GraphName, _: Admin, service: TheService, request: Request) -> Response:
+async def put_threshold(graph: GraphName, _: Admin, request: Request) -> Response:
     """Set the rule for the score at which an edge alerts."""
-    replica = await service.replicas.get(graph, "graph")
+    return await set_threshold(request)
+
+
+async def described(request: Request) -> Response:
+    """This and the two below serve a set of series too."""
+    return reply(await (await replica_of(request)).read(lambda scorer: scorer.describe()))
+
+
+async def freeze(request: Request) -> Response:
+    replica = await replica_of(request)
+    await replica.command(Freeze((await read_json(request, Freezing)).frozen))
+    return await described(request)
+
+
+async def set_threshold(request: Request) -> Response:
+    replica = await replica_of(request)
     given = await read_json(request, NewThreshold)
     await replica.command(SetThreshold(Threshold(given.rule, given.value)))
-    return reply(await replica.read(lambda scorer: scorer.describe()))
+    return await described(request)

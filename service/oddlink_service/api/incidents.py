@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from oddlink.alerting.case import Verdict
 from oddlink.alerting.casebook import Casebook
@@ -16,20 +16,15 @@ from oddlink.alerting.story import Pattern
 from oddlink.commands import AddMute, RemoveMute, SetVerdict
 from oddlink.errors import InputError, NotFoundError
 from oddlink.events.batch import MAX_TIME
-from oddlink.events.times import seconds
 from oddlink_service.api.access import Admin, Read
-from oddlink_service.api.alert_stream import follow_alerts, replica_of
+from oddlink_service.api.alert_stream import follow_alerts
 from oddlink_service.api.bodies import read_json
 from oddlink_service.api.replies import documented, reply
-from oddlink_service.api.service import for_graphs_and_series
+from oddlink_service.api.service import for_graphs_and_series, replica_of
+from oddlink_service.api.times import Span, time_in
 
 MAX_PAGE = 10_000
 
-Since = Annotated[str | None, Query(description="RFC 3339, or seconds: nothing that ended before this.")]
-Until = Annotated[str | None, Query(description="RFC 3339, or seconds: nothing that began after this.")]
-Node = Annotated[str | None, Query(description="A node's name; `user:` and `host:` may be left out.")]
-MinScore = Annotated[float | None, Query(allow_inf_nan=False)]
-Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Number = Annotated[int, Path(alias="id", ge=0, lt=2**63, examples=[1])]
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=255)]
 
@@ -65,6 +60,18 @@ class NewMute(msgspec.Struct, forbid_unknown_fields=True):
     note: Annotated[str, msgspec.Meta(max_length=1000)] = ""
 
 
+async def _filters(
+    span: Span,
+    node: Annotated[str | None, Query(description="A node's name; `user:` and `host:` may be left out.")] = None,
+    min_score: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+) -> dict[str, Any]:
+    return {"since": span[0], "until": span[1], "node": node or None, "min_score": min_score, "limit": limit}
+
+
+Filters = Annotated[dict[str, Any], Depends(_filters)]
+"""Those that alerts and incidents share."""
+
 _routes = APIRouter()
 _routes.add_api_websocket_route("/alerts", follow_alerts)
 
@@ -73,28 +80,14 @@ _routes.add_api_websocket_route("/alerts", follow_alerts)
 async def list_alerts(
     _: Read,
     request: Request,
-    since: Since = None,
-    until: Until = None,
-    node: Node = None,
-    min_score: MinScore = None,
+    filters: Filters,
     kind: str | None = None,
     incident: int | None = None,
     order: Literal["oldest", "newest"] = "oldest",
     cursor: Annotated[int | None, Query(description="The id of the last alert that was read.")] = None,
-    limit: Limit = 100,
 ) -> Response:
     """Stored alerts, in the order of their arrival. A WebSocket on this path follows them live."""
-    query = AlertQuery(
-        since=time_in("since", since),
-        until=time_in("until", until),
-        node=node or None,
-        min_score=min_score,
-        kind=kind or None,
-        incident=incident,
-        order=order,
-        cursor=cursor,
-        limit=limit,
-    )
+    query = AlertQuery(kind=kind or None, incident=incident, order=order, cursor=cursor, **filters)
 
     def page(casebook: Casebook) -> AlertPage:
         found = casebook.alerts(query)
@@ -113,31 +106,17 @@ async def get_alert(_: Read, request: Request, number: Number) -> Response:
 async def list_incidents(
     _: Read,
     request: Request,
-    since: Since = None,
-    until: Until = None,
-    node: Node = None,
-    min_score: MinScore = None,
+    filters: Filters,
     state: Annotated[IncidentState | None, Query(description="Left out: open and closed.")] = None,
     verdict: Literal["benign", "malicious", "none"] | None = None,
     pattern: Pattern | None = None,
     text: Annotated[str | None, Query(description="Part of the summary or of a node's name.")] = None,
     order: IncidentOrder = "latest",
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
-    limit: Limit = 100,
 ) -> Response:
     """The analyst's queue. By default the incident with the latest alert comes first."""
     query = IncidentQuery(
-        since=time_in("since", since),
-        until=time_in("until", until),
-        node=node or None,
-        min_score=min_score,
-        state=state,
-        verdict=verdict,
-        pattern=pattern,
-        text=text,
-        order=order,
-        cursor=cursor or None,
-        limit=limit,
+        state=state, verdict=verdict, pattern=pattern, text=text, order=order, cursor=cursor or None, **filters
     )
 
     def page(casebook: Casebook) -> IncidentPage:
@@ -208,15 +187,6 @@ async def _answer(request: Request, question: Callable[[Casebook], object]) -> R
     """The reply is encoded before the next pass may change what it holds."""
     replica = await replica_of(request)
     return await replica.read(lambda scorer: reply(question(scorer.casebook)))
-
-
-def time_in(field: str, value: str | float | None) -> float | None:
-    if value is None or value == "":
-        return None
-    try:
-        return seconds(value)
-    except InputError as error:
-        raise InputError(f"{field}: {error}") from error
 
 
 router = for_graphs_and_series(_routes, "incidents")

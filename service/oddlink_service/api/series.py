@@ -1,31 +1,23 @@
 """The routes of a set of series: rows in, and what the set is and has lately seen."""
 
-import asyncio
-import itertools
-import time
-from collections import Counter
-from collections.abc import Awaitable
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response, WebSocket
 
-from oddlink.commands import Freeze, SetThreshold
 from oddlink.errors import NotFoundError
-from oddlink.events.sifting import Parsed
 from oddlink.series.result import RecentRows, SeriesGraph, SeriesInfo, SeriesNode
 from oddlink.series.settings import FEWEST_ROWS
 from oddlink.series.wire import Point, PointReader
-from oddlink.settings import Threshold
 from oddlink_service.api.access import Admin, Ingest, Read, session
-from oddlink_service.api.bodies import check_rows, read_body, read_json
-from oddlink_service.api.edges import Answers, Explained, Learn, RetryKey, answers_of, with_retry_keys
-from oddlink_service.api.graphs import Freezing, NewThreshold
-from oddlink_service.api.incidents import time_in
+from oddlink_service.api.bodies import read_body
+from oddlink_service.api.graphs import Freezing, NewThreshold, described, freeze, set_threshold
+from oddlink_service.api.intake import Explained, Intake, Learn, RetryKey, Sifted
 from oddlink_service.api.refitting import refit
 from oddlink_service.api.replies import documented, reply
 from oddlink_service.api.service import TheService, service_of
 from oddlink_service.api.stream import serve_stream
+from oddlink_service.api.times import Span
 from oddlink_service.messages import PointAnswer, PointsReply
 from oddlink_service.replica.replica import Replica
 
@@ -33,8 +25,6 @@ router = APIRouter(tags=["series"], prefix="/v1/series/{name}")
 
 SetName = Annotated[str, Path(description="The name of the set of series.", examples=["default"])]
 
-_LARGE_BODY_BYTES = 200_000
-"""About 10 ms of work. A larger body is read in a thread."""
 _TRACES = 8
 
 
@@ -65,61 +55,34 @@ async def post_points(
     idempotency_key: RetryKey = None,
 ) -> Response:
     """Score a row, an array of rows or NDJSON. A bad row gets an error, and the rest are scored."""
-    body = await read_body(request)
-    _bounds, pending = await _submit(request, name, [body], learn, explain, idempotency_key)
-    answers = await pending
-    answer = answers.reply(0, len(answers.results))
-    return reply(answer, 422 if answer.results and answer.rejected == len(answer.results) else 200)
+    return await _Points(request, name, learn, explain).answer(await read_body(request), idempotency_key)
 
 
 @router.websocket("/stream")
 async def stream_points(socket: WebSocket, name: str, learn: Learn = True, explain: Explained = "alerts") -> None:
-    async def replies(bounds: list[int], pending: Awaitable[Answers]) -> list[bytes]:
-        answers = await pending
-        return [msgspec.json.encode(answers.reply(start, stop)) for start, stop in itertools.pairwise(bounds)]
-
-    async def take(messages: list[bytes]) -> Awaitable[list[bytes]]:
-        return replies(*await _submit(socket, name, messages, learn, explain))
-
     async with session(socket, "ingest"):
-        await service_of(socket).replicas.get(name, "series")
-        await serve_stream(socket, take)
+        points = _Points(socket, name, learn, explain)
+        await points.replica()  # A name that does not exist closes the socket at once.
+        await serve_stream(socket, points.take)
 
 
-async def _submit(
-    connection: Request | WebSocket,
-    name: str,
-    bodies: list[bytes],
-    learn: bool,
-    explain: Explained,
-    key: str | None = None,
-) -> tuple[list[int], Awaitable[Answers]]:
-    """Parse, and take a place in the set's log. Also gives where each body's rows begin and end."""
-    service, bounds = service_of(connection), [0]
-    replica = await service.replicas.get(name, "series")
-    settings = replica.scorer.settings
-    reader = PointReader(settings.names, settings.grid.timed)
+class _Points(Intake):
+    large_body_bytes = 200_000
 
-    def parse() -> Parsed:
-        points: list[Any] = []
-        for body in bodies:
-            points += reader.points(body)
-            bounds.append(len(points))
-        check_rows(connection, len(points))
-        parsed = Parsed(*reader.batch(points, time.time()))  # type: ignore[arg-type]
-        return with_retry_keys(parsed, key.encode() + b"\0" + bodies[0]) if key else parsed
+    async def replica(self) -> Replica:
+        return await service_of(self.connection).replicas.get(self.name, "series")
 
-    batch, faults = await asyncio.to_thread(parse) if sum(map(len, bodies)) > _LARGE_BODY_BYTES else parse()
-    scored = service.score(replica, batch, explain, learn) if len(batch) else None
-    if faults and learn:
-        service.metrics.count_rejects(name, Counter(fault.cause for fault in faults.values()))
-    return bounds, answers_of(replica, scored, faults, explain)
+    def parse(self, replica: Replica | None, bodies: list[bytes]) -> Sifted:
+        assert replica is not None
+        settings = replica.scorer.settings
+        reader = PointReader(settings.names, settings.grid.timed)
+        return self.sift(bodies, reader.points, reader.batch)
 
 
 @router.get("", **documented(SeriesInfo))
-async def get_series(name: SetName, _: Read, service: TheService) -> Response:
+async def get_series(name: SetName, _: Read, request: Request) -> Response:
     """Its series, model, threshold and drift."""
-    return await _described(await service.replicas.get(name, "series"))
+    return await described(request)
 
 
 @router.get("/graph", **documented(SeriesGraph))
@@ -138,16 +101,14 @@ async def get_recent_rows(
     name: SetName,
     _: Read,
     service: TheService,
+    span: Span,
     series: Annotated[
         list[str] | None,
         Query(description=f"Repeat it for several. Left out: the {_TRACES} of highest peak deviation."),
     ] = None,
-    since: Annotated[str | None, Query(description="RFC 3339, or seconds.")] = None,
-    until: Annotated[str | None, Query(description="RFC 3339, or seconds.")] = None,
     limit: Annotated[int, Query(description="The latest so many rows.", ge=1)] = 360,
 ) -> Response:
     """The latest rows: their scores, and observed and expected values."""
-    span = time_in("since", since), time_in("until", until)
 
     def rows_of(scorer: Any) -> RecentRows:
         if strange := [each for each in series or () if each not in scorer.columns]:
@@ -173,21 +134,12 @@ async def post_refit(
 
 
 @router.put("/freeze", **documented(SeriesInfo, body=Freezing, example=Freezing(True)))
-async def put_series_freeze(name: SetName, _: Admin, service: TheService, request: Request) -> Response:
+async def put_series_freeze(name: SetName, _: Admin, request: Request) -> Response:
     """Freeze the error statistics and the calibration, and hold back refits that are due; or let them go on."""
-    replica = await service.replicas.get(name, "series")
-    await replica.command(Freeze((await read_json(request, Freezing)).frozen))
-    return await _described(replica)
+    return await freeze(request)
 
 
 @router.put("/threshold", **documented(SeriesInfo, body=NewThreshold, example=NewThreshold("z", 6)))
-async def put_series_threshold(name: SetName, _: Admin, service: TheService, request: Request) -> Response:
+async def put_series_threshold(name: SetName, _: Admin, request: Request) -> Response:
     """Set the rule for the score at which a row alerts."""
-    replica = await service.replicas.get(name, "series")
-    given = await read_json(request, NewThreshold)
-    await replica.command(SetThreshold(Threshold(given.rule, given.value)))
-    return await _described(replica)
-
-
-async def _described(replica: Replica) -> Response:
-    return reply(await replica.read(lambda scorer: scorer.describe()))
+    return await set_threshold(request)

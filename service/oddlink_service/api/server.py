@@ -1,6 +1,7 @@
 """The life of a serving process: listen, load, serve, drain."""
 
 import asyncio
+import errno
 import functools
 import gc
 import logging
@@ -154,4 +155,6 @@ def _listener(settings: Settings, tokens: Tokens) -> socket.socket:
     try:
         return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
-        raise InputError(f"cannot listen on {settings.host} port {settings.port}: {error}") from error
+        taken = getattr(error, "errno", None) == errno.EADDRINUSE
+        cause = "another program has it; stop that, or choose another with --port" if taken else error
+        raise InputError(f"cannot listen on {settings.host} port {settings.port}: {cause}") from error

@@ -11,7 +11,9 @@ from starlette.requests import HTTPConnection
 
 from oddlink.alerting.result import Explain
 from oddlink.errors import NotFoundError
+from oddlink.events.logs.rules import load_naming
 from oddlink.scorer import GraphScorer
+from oddlink_service.api.feeds import Feeds
 from oddlink_service.gauges import Gauges
 from oddlink_service.metrics import Metrics
 from oddlink_service.replica.replica import Replica
@@ -31,10 +33,13 @@ class Service:
     inflating: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while a body is decompressed: its size is not known, and so not counted, until that is done."""
     gauges: Gauges = field(init=False)
+    feeds: Feeds = field(init=False)
 
     def __post_init__(self) -> None:
         self.gauges = Gauges(self.replicas)
+        self.feeds = Feeds(load_naming(self.settings.names, self.settings.mapping), 2 * self.settings.max_graphs)
         self.metrics.registry.register(self.gauges)
+        self.metrics.registry.register(self.feeds)
 
     async def existing(self, graph: str) -> Replica | None:
         """Only a good row that is to be learned makes a graph, so a request first looks whether there is one."""
@@ -68,6 +73,12 @@ class Service:
 def service_of(connection: HTTPConnection) -> Service:
     service: Service = connection.app.state.service
     return service
+
+
+async def replica_of(connection: HTTPConnection) -> Replica:
+    """The graph or the set of series that the path names."""
+    replicas, path = service_of(connection).replicas, connection.path_params
+    return await (replicas.get(path["graph"], "graph") if "graph" in path else replicas.get(path["name"], "series"))
 
 
 async def _service(connection: HTTPConnection) -> Service:

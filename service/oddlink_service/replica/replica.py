@@ -73,6 +73,11 @@ class Replica:
         return self._follower.reloads
 
     @property
+    def erasures(self) -> object:
+        """Changes when an erasure is applied here, and when one may have been passed over by loading a checkpoint."""
+        return self._follower.copy.erased, self.reloads
+
+    @property
     def skipped(self) -> int:
         """Entries that made scoring raise."""
         return self._follower.skipped
