@@ -54,7 +54,7 @@ services:
     <<: *confined
     image: redis:7.4-alpine
     user: redis
-    command: [redis-server, /etc/redis/redis.conf, --maxmemory, "${REDIS_MEMORY:-4gb}"]
+    command: [redis-server, /etc/redis/redis.conf, --maxmemory, "${REDIS_MEMORY:-6gb}"]
     stop_grace_period: 60s
     depends_on: *after-secrets
     healthcheck:

@@ -60,7 +60,10 @@ def train(
         raise InputError(f'the threshold needs its rule, as in Threshold("fixed", 4.5), not {threshold!r}')
     training = TrainingOptions(**{name: options.pop(name) for name in _TRAINING_OPTIONS.intersection(options)})
     recipe = Recipe.of(detector, training, None if like is None else _bundle(like), limits or {}, threshold)
-    return recipe.train(_history(data, _options(options), recipe.columns, recipe.naming), progress)
+    bundle = recipe.train(_history(data, _options(options), recipe.columns, recipe.naming), progress)
+    for remark in bundle.training["notes"]:
+        warnings.warn(remark, InputWarning, stacklevel=2)
+    return bundle
 
 
 def score(

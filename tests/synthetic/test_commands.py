@@ -1,25 +1,15 @@
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from oddlink.errors import InputError
 from oddlink.events.files import read_history
 from oddlink.synthetic.company.simulation import CAMPAIGNS, midnight, simulate
 from oddlink.synthetic.paper_graph import paper_graph
-from oddlink_service.cli.main import app
+from tests.command import oddlink
 
 SMALL = ("--nodes", 100, "--edges", 4_000, "--dimensions", 25)
 
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def oddlink(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def read(path):
@@ -46,7 +36,9 @@ def test_inject_writes_the_whole_graph_or_its_history_apart():
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_simulate_writes_a_clean_history_and_live_days_that_read_back(suffix):
-    said = oddlink("simulate", "--users", 30, "--days", 6, "--out", f"live.{suffix}", "--train-out", f"past.{suffix}")
+    said = oddlink(
+        "simulate", "--users", 30, "--days", 6, "--out", f"live.{suffix}", "--train-out", f"past.{suffix}"
+    ).stdout
     expected = simulate(users=30, days=6)
     live, past = read(f"live.{suffix}"), read(f"past.{suffix}")
     assert live.select(expected.columns).equals(expected.filter(pl.col("time") >= midnight(3)))
@@ -72,7 +64,7 @@ def test_simulate_passes_on_its_options():
         (("inject", "graph.csv", "--type", "c", "--out", "out.csv"), "these edges have none"),
         (("inject", "graph.csv", "--type", "x", "--out", "out.csv"), "unknown anomaly type"),
         (("inject", "graph.csv", "--type", "t", "--out", "./graph.csv"), "would be overwritten"),
-        (("simulate", "--out", "out.csv", "--train-out", "out.csv"), "the same file"),
+        (("simulate", "--out", "out.csv", "--train-out", "out.csv"), "two outputs"),
         (("simulate", "--out", "out.csv", "--no-attacks", "--attack", "scan"), "not both"),
         (("synth", "--out", "out.xlsx"), "end its name in"),
     ],

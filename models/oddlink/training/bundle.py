@@ -128,8 +128,11 @@ class Bundle:
         except BundleError as error:
             raise BundleError(f"{folder}: {error}") from error
 
-    def save(self, folder: str | Path) -> None:
-        """Write the folder. A bundle that is there is replaced only once the new files are whole."""
+    def save(self, folder: str | Path, *, private: bool = False) -> None:
+        """Write the folder. A bundle that is there is replaced only once the new files are whole.
+
+        Only their owner may read `private` files.
+        """
         folder = Path(folder)
         check_destination(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -137,6 +140,8 @@ class Bundle:
         try:
             for name, content in self.files().items():
                 (staging / name).write_bytes(content)
+                if private:
+                    (staging / name).chmod(0o600)
             for name in (_STATE, _WEIGHTS, _MANIFEST):
                 (staging / name).replace(folder / name)
         finally:
@@ -145,7 +150,9 @@ class Bundle:
 
 def check_destination(folder: Path) -> None:
     """Refuse to write a bundle over anything but a bundle or an empty folder."""
-    if folder.exists() and not (folder.is_dir() and ((folder / _WEIGHTS).exists() or not any(folder.iterdir()))):
+    # Other programs keep a `weights.safetensors` too.
+    is_bundle = (folder / _WEIGHTS).exists() and (folder / _STATE).exists()
+    if folder.exists() and not (folder.is_dir() and (is_bundle or not any(folder.iterdir()))):
         raise BundleError(f"{folder} exists and is not a bundle: choose another place")
 
 

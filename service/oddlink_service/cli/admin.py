@@ -11,6 +11,8 @@ from oddlink_service.cli.remote import Remote, with_graph, with_graph_or_series
 
 admin = typer.Typer(help="Look after the graphs of a running service.", no_args_is_help=True)
 
+_NAMES_SHOWN = 8
+
 Folder = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle's folder.")]
 Sure = Annotated[bool, typer.Option("--yes", help="It cannot be undone, so this is needed.")]
 
@@ -25,7 +27,7 @@ def list_graphs(*, remote: Remote) -> None:
 
 
 @admin.command()
-@with_graph
+@with_graph_or_series
 def show(*, remote: Remote) -> None:
     """Show a graph's counts, model, threshold and limits."""
     with remote.client() as client:
@@ -59,7 +61,7 @@ def backup(
     check_destination(out)
     with remote.client() as client:
         bundle = client.backup()
-    bundle.save(out)
+    bundle.save(out, private=True)
     summary(f"Saved {remote.name} to {out}", {"model": bundle.model.name, "bytes": sum(map(len, bundle.segments))})
 
 
@@ -102,7 +104,7 @@ def erase(node: Annotated[str, typer.Argument(help="Its name.")], yes: Sure = Fa
 
 
 @admin.command()
-@with_graph
+@with_graph_or_series
 def freeze(*, remote: Remote) -> None:
     """Let nothing new become normal."""
     with remote.client() as client:
@@ -110,7 +112,7 @@ def freeze(*, remote: Remote) -> None:
 
 
 @admin.command()
-@with_graph
+@with_graph_or_series
 def thaw(*, remote: Remote) -> None:
     """Let learning go on."""
     with remote.client() as client:
@@ -118,7 +120,7 @@ def thaw(*, remote: Remote) -> None:
 
 
 @admin.command()
-@with_graph
+@with_graph_or_series
 def threshold(
     rule: Annotated[Literal["budget", "z", "fixed"], typer.Argument(help="What the value is.")],
     value: Annotated[float, typer.Argument(help="Incidents a day, a robust z-score, or the score itself.")],
@@ -136,5 +138,11 @@ def _show(remote: Remote, description: object) -> None:
     facts: dict[str, object] = {}
     for name, value in msgspec.to_builtins(description).items():
         parts = {f"{name}: {part}": each for part, each in value.items()} if isinstance(value, dict) else {name: value}
-        facts |= {label.replace("_", " "): each for label, each in parts.items()}
-    summary(f"The graph {remote.name}", facts)
+        for label, each in parts.items():
+            facts[label.replace("_", " ")] = _abridged(each) if isinstance(each, list) else each
+    summary(f"The {remote.noun} {remote.name}", facts)
+
+
+def _abridged(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

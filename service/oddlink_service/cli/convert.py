@@ -8,8 +8,8 @@ import typer
 
 from oddlink.errors import InputError
 from oddlink_service.cli.display import note, progress_bars, summary
+from oddlink_service.cli.file_options import check_outputs
 
-_FORMATS = "windows, ecs, ocsf, sshd, okta, entra, cloudtrail, zeek or lanl"
 _CAUSES_SHOWN = 50
 
 
@@ -19,7 +19,7 @@ def convert(
         Path | None,
         typer.Option(metavar="FILE", help=".jsonl, .csv or .parquet. Left out: JSON Lines to the terminal."),
     ] = None,
-    format: Annotated[str | None, typer.Option(metavar="NAME", help=f"Read only this one: {_FORMATS}.")] = None,
+    format: Annotated[str | None, typer.Option(metavar="NAME", help="Read only one, such as sshd.")] = None,
     mapping: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Says which fields of any other JSON or CSV log are which.")
     ] = None,
@@ -41,23 +41,19 @@ def convert(
     import polars as pl
 
     from oddlink.events.history import counted
-    from oddlink.events.logs.files import log_files, read_logs
+    from oddlink.events.logs.files import read_logs
     from oddlink.events.logs.rules import load_naming
     from oddlink.events.logs.suggestions import names_file
     from oddlink.events.times import rfc3339, seconds
-    from oddlink.events.writing import check_output, write_frame
+    from oddlink.events.writing import write_frame
 
-    paths = log_files(files)
-    if out:
-        check_output(out)
-        if out.is_file() and any(path.exists() and out.samefile(path) for path in paths):
-            raise InputError(f"{out} is one of the files to read: choose another --out")
+    check_outputs([out], files)
     if suggest_names and suggest_names.exists():
         raise InputError(f"{suggest_names} exists: choose another name for --suggest-names")
     naming = load_naming(names, mapping, _naming_of(model) if model else None)
     with progress_bars() as progress:
         now = seconds(as_of) if as_of else None
-        logs = read_logs(paths, format=format, naming=naming, now=now, timeless=True, progress=progress)
+        logs = read_logs(files, format=format, naming=naming, now=now, timeless=True, progress=progress)
     times = logs.frame["time"]
     stamps = (times * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
     events = logs.frame.with_columns(stamps)

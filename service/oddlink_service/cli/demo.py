@@ -90,7 +90,7 @@ def _simulate(users: int, seed: int) -> tuple["pl.DataFrame", "pl.DataFrame"]:
 
 
 def _train(history: "pl.DataFrame", bundle: Path) -> None:
-    note(f"2/4 Training on the {len(history):,} logons of its first {HISTORY_DAYS} days. A first run also compiles.")
+    note(f"2/4 Training on the {len(history):,} logons of its first {HISTORY_DAYS} days.")
     from oddlink.training.train import train
 
     with progress_bars() as progress:

@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from oddlink.progress import Progress
 
@@ -58,9 +58,32 @@ def _cell(value: object) -> str:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """A bar for each stage on standard error; where that is not a terminal, a line now and then."""
-    if not sys.stderr.isatty():
-        yield _progress_lines()
-        return
+    with _telling_of_compiling(), _bars() if sys.stderr.isatty() else nullcontext(_progress_lines()) as progress:
+        yield lambda stage, done, total: progress(stage[:1].upper() + stage[1:], done, total)
+
+
+def _telling_of_compiling() -> AbstractContextManager[object]:
+    """Or the first run after an install would seem to hang. A command that has no kernels is spared Numba's import."""
+    if "numba" not in sys.modules:
+        return nullcontext()
+    from numba.core import event
+
+    class Teller(event.Listener):  # type: ignore[misc]
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                note("Compiling, for up to a minute or so. The result is kept for later runs.")
+
+        def on_end(self, _: object) -> None: ...
+
+    listening: AbstractContextManager[object] = event.install_listener("numba:compile", Teller())
+    return listening
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
     from rich import progress as rich
     from rich.console import Console
 

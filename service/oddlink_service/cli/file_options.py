@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from oddlink.errors import InputError
 from oddlink.events.options import FileOptions
 from oddlink.progress import Progress, silent
 from oddlink_service.cli.display import note, table
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from oddlink.events.batch import Column
     from oddlink.events.history import FileHistory
 
-__all__ = ["FileOptions", "Files", "load", "show_columns", "time_span", "with_file_options"]
+__all__ = ["FileOptions", "Files", "check_outputs", "load", "show_columns", "time_span", "with_file_options"]
 
 Files = Annotated[
     list[Path],
@@ -25,7 +26,6 @@ Files = Annotated[
     ),
 ]
 
-_FORMATS = "windows, ecs, ocsf, sshd, okta, entra, cloudtrail, zeek or lanl"
 _ROLES = {
     "u": "u, the source",
     "v": "v, the destination",
@@ -51,7 +51,7 @@ _OPTIONS = [
     Option("header", list[str] | None, "NAMES", "Names for the columns of a file that has none: 'u,v,t,label'."),
     Option("time_format", str | None, "FORMAT", "dmy, mdy, ymd; s, ms, us, ns; excel; or a pattern such as '%Y%m%d'."),
     Option("decimal", str | None, "MARK", "'.' or ',', where the numbers do not settle it."),
-    Option("format", str | None, "NAME", f"Of raw logs, where their records do not tell: {_FORMATS}."),
+    Option("format", str | None, "NAME", "Of raw logs, such as windows or sshd: read only that one."),
     Option("mapping", Path | None, "FILE", "Says which fields of any other JSON or CSV log are which."),
     Option("names", Path | None, "FILE", "Rules for the names in logons: domains, aliases and address ranges."),
     Option("keep_order", bool, None, "Replay the rows as they arrived, not sorted by time.", False),
@@ -75,6 +75,21 @@ def load(
     for remark in history.remarks():
         note(remark)
     return history
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path] = ()) -> None:
+    """Before any work, refuse a place that cannot be written, or that holds an input or another output."""
+    from oddlink.events.logs.files import log_files
+    from oddlink.events.writing import check_output
+
+    read, written = {path.resolve() for path in log_files(inputs)}, set()
+    for path in filter(None, outputs):
+        check_output(path)
+        if path.resolve() in read:
+            raise InputError(f"{path} is one of the files to read, and would be overwritten: choose another name")
+        if path.resolve() in written:
+            raise InputError(f"{path} is given for two outputs: choose another name for one")
+        written.add(path.resolve())
 
 
 def show_columns(history: "FileHistory") -> None:

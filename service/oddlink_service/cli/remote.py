@@ -25,6 +25,10 @@ class Remote:
     def name(self) -> str:
         return self.series or self.graph or DEFAULT_GRAPH
 
+    @property
+    def noun(self) -> str:
+        return "set of series" if self.series else "graph"
+
     def client(self, batch_size: int = 1) -> "Client":
         from oddlink_service.client import Client
 

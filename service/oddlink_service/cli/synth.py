@@ -8,7 +8,7 @@ import typer
 
 from oddlink.errors import InputError
 from oddlink_service.cli.display import progress_bars, summary, table
-from oddlink_service.cli.file_options import FileOptions, load, with_file_options
+from oddlink_service.cli.file_options import FileOptions, check_outputs, load, with_file_options
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,10 +25,9 @@ def synth(
     seed: Seed = 0,
 ) -> None:
     """Write the synthetic graph of Poštuvan et al. (2024), by default at the paper's size. It has no anomalies."""
-    from oddlink.events.writing import check_output
     from oddlink.synthetic.paper_graph import paper_graph
 
-    check_output(out)
+    check_outputs([out])
     frame = paper_graph(nodes=nodes, edges=edges, dimensions=dimensions, seed=seed)
     _write({out: frame})
     summary(f"Wrote {out}", {"edges": len(frame), "pairs": frame.n_unique(["u", "v"]), "message columns": dimensions})
@@ -54,7 +53,7 @@ def inject(
     from oddlink.synthetic.injection import check_injection, injected_splits
 
     check_injection(anomaly_type, share)
-    _check_outputs(out, train_out, inputs=files)
+    check_outputs([out, train_out], files)
     with progress_bars() as progress:
         frame = load(files, reading, progress=progress).ordered
     splits = injected_splits(frame, anomaly_type, share=share, seed=seed)
@@ -101,7 +100,7 @@ def simulate(
 
     if attack and not attacks:
         raise InputError("give --attack or --no-attacks, not both")
-    _check_outputs(out, train_out, inputs=[])
+    check_outputs([out, train_out])
     attacks_from = days // 2 if attacks_from is None else attacks_from
     frame = simulation.simulate(
         users=users,
@@ -126,17 +125,6 @@ def simulate(
         )
         rows = ((name, kind, origin, rfc3339(t // 1), count) for name, kind, origin, t, count in listed.rows())
         table(("campaign", "attack", "origin", "begins", "logons"), rows, title="Campaigns")
-
-
-def _check_outputs(out: Path, train_out: Path | None, inputs: list[Path]) -> None:
-    from oddlink.events.writing import check_output
-
-    if train_out and train_out.resolve() == out.resolve():
-        raise InputError("--out and --train-out name the same file")
-    for path in filter(None, (out, train_out)):
-        check_output(path)
-        if path.resolve() in {given.resolve() for given in inputs}:
-            raise InputError(f"{path} is the input, and would be overwritten: choose another name")
 
 
 def _write(frames: dict[Path, "pl.DataFrame"]) -> None:

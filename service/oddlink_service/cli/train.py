@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddlink.detectors.catalog import DETECTORS
-from oddlink_service.cli.display import progress_bars, summary
+from oddlink_service.cli.display import note, progress_bars, summary
 from oddlink_service.cli.file_options import FileOptions, Files, load, show_columns, time_span, with_file_options
 from oddlink_service.cli.model_options import (
     describe_threshold,
@@ -53,6 +53,8 @@ def train(
         bundle = recipe.train(history, progress)
     bundle.save(out)
     trained = bundle.training
+    for remark in trained["notes"]:
+        note(remark)
     left_out = {"duplicates, by id": history.ordered.height - trained["rows"], "bad rows": history.bad.height}
     facts = {
         "logons" if trained["logons"] else "edges": trained["rows"],

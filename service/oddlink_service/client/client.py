@@ -11,6 +11,7 @@ from oddlink.alerting.incidents import Incident
 from oddlink.alerting.result import Alert, Explain
 from oddlink.errors import InputError
 from oddlink.graph.description import GraphInfo, NodeInfo
+from oddlink.series.result import SeriesInfo
 from oddlink.training.bundle import Bundle
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.client.bodies import Bodies, Edges, Frame, as_arrow, as_json
@@ -29,6 +30,8 @@ from oddlink_service.messages import (
 from oddlink_service.names import DEFAULT_GRAPH, DEFAULT_URL, check_graph_name
 
 T = TypeVar("T")
+Description = GraphInfo | SeriesInfo
+"""As the client's `kind` is."""
 
 
 class _Incidents(msgspec.Struct):
@@ -43,7 +46,7 @@ class _Alerts(msgspec.Struct):
 class Client:
     """`url` may be a list of replicas. A request that fails is tried again for `retry_seconds`, and stored once.
 
-    With `kind="series"`, the alerts, incidents, model and backup are those of the set of series named `graph`.
+    With `kind="series"`, it talks to the set of series named `graph`.
     """
 
     def __init__(
@@ -61,6 +64,7 @@ class Client:
             raise InputError("the batch size must be at least 1")
         self.batch_size = batch_size
         self._path = f"/v1/{'graphs' if kind == 'graph' else 'series'}/{check_graph_name(graph)}"
+        self._description: type[Description] = GraphInfo if kind == "graph" else SeriesInfo
         self._connection = Connection([url] if isinstance(url, str) else url, token, timeout, retry_seconds)
 
     def score(self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts") -> EdgesReply:
@@ -113,8 +117,8 @@ class Client:
     def names(self) -> Names:
         return _decoded(self._connection.request("GET", "/v1/graphs"), Names)
 
-    def describe(self) -> GraphInfo:
-        return self._get("", GraphInfo)
+    def describe(self) -> Description:
+        return self._get("", self._description)
 
     def reading(self) -> Reading:
         return self._get("/reading", Reading)
@@ -122,10 +126,10 @@ class Client:
     def node(self, name: str) -> NodeInfo:
         return self._get(_node_path(name), NodeInfo)
 
-    def freeze(self, frozen: bool = True) -> GraphInfo:
+    def freeze(self, frozen: bool = True) -> Description:
         return self._put("/freeze", {"frozen": frozen})
 
-    def set_threshold(self, rule: Literal["budget", "z", "fixed"], value: float) -> GraphInfo:
+    def set_threshold(self, rule: Literal["budget", "z", "fixed"], value: float) -> Description:
         return self._put("/threshold", {"rule": rule, "value": value})
 
     def roll_out(self, bundle: Bundle, *, replace_memory: bool = False) -> str:
@@ -156,8 +160,9 @@ class Client:
     def _get(self, path: str, shape: type[T], query: Mapping[str, Any] | None = None) -> T:
         return _decoded(self._connection.request("GET", self._path + path, query=query), shape)
 
-    def _put(self, path: str, message: object) -> GraphInfo:
-        return _decoded(self._connection.request("PUT", self._path + path, msgspec.json.encode(message)), GraphInfo)
+    def _put(self, path: str, message: object) -> Description:
+        answer = self._connection.request("PUT", self._path + path, msgspec.json.encode(message))
+        return _decoded(answer, self._description)
 
     def _upload(self, path: str, bundle: Bundle, query: Mapping[str, Any]) -> str:
         """Not tried again: a second replacement would drop what was learned since the first."""

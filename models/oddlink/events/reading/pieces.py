@@ -24,6 +24,13 @@ MAX_LINE = 32 << 20
 NESTED = "m."
 """Before the name of a column that came from inside a record's message."""
 
+_NOT_READ = {
+    b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive; save the sheet as CSV UTF-8, or unpack the archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls, or one with a password); save the sheet as CSV UTF-8",
+    b"ElfFile\0": "a Windows event log (.evtx); export it with `wevtutil qe FILE /lf:true /f:xml`, in UTF-8",
+}
+"""By a file's first bytes."""
+
 
 class Fault(NamedTuple):
     row: int
@@ -79,7 +86,11 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def unzipped(file: io.BufferedReader) -> io.BufferedReader:
-    return io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    plain = io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    start = plain.peek(8)
+    if advice := next((advice for mark, advice in _NOT_READ.items() if start.startswith(mark)), None):
+        raise InputError(f"this is {advice}")
+    return plain
 
 
 def blocks(text: TextIO) -> Iterator[str]:
