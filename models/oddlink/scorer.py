@@ -1,5 +1,6 @@
 """One graph: its state, and all that can be done to it. The trainer, `oddlink score` and the service share this."""
 
+from collections.abc import Callable
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,6 +33,8 @@ from oddlink.training.bundle import Bundle, Model
 
 if TYPE_CHECKING:
     import polars as pl
+
+_REPLACE = "replace the memory to use it (--replace-memory, ?replace_memory=true)"
 
 
 class _Account(msgspec.Struct):
@@ -86,12 +89,25 @@ class GraphScorer:
         explain: Explain = "alerts",
         hide_ties: bool = False,
         record: bool = True,
+        before_filing: Callable[[EdgeScores], None] | None = None,
     ) -> EdgeScores:
-        """Score each row, then learn it. Without `learn` nothing changes; without `record` no alert is filed."""
-        return self.judge(batch, learn=learn, explain=explain, hide_ties=hide_ties, record=record)[0]
+        """Score each row, then learn it. Without `learn` nothing changes; without `record` no alert is filed.
+
+        `before_filing` is given the finished scores of a batch that has alerts, so that a reply need not wait for that.
+        """
+        return self.judge(
+            batch, learn=learn, explain=explain, hide_ties=hide_ties, record=record, before_filing=before_filing
+        )[0]
 
     def judge(
-        self, batch: Batch, *, learn: bool, explain: Explain, hide_ties: bool, record: bool
+        self,
+        batch: Batch,
+        *,
+        learn: bool,
+        explain: Explain,
+        hide_ties: bool,
+        record: bool,
+        before_filing: Callable[[EdgeScores], None] | None = None,
     ) -> tuple[EdgeScores, Judged]:
         """As `score`, and with every row's judgement."""
         sifted = self._ids.sift(batch) if learn else None
@@ -107,6 +123,10 @@ class GraphScorer:
         if learn:
             self._account.accepted += len(order)
             self._accounts.put("graph", self._account, self.state.position)
+        if scores.alerts:
+            if before_filing:
+                before_filing(scores)
+            self.casebook.file_all(scores.alerts)
         return scores, judged
 
     def score_frame(
@@ -118,7 +138,7 @@ class GraphScorer:
         return score_frame(self, frame, hide_ties, record, progress)
 
     def _explain(self, batch: Batch, judged: Judged, order: Array, whole: bool, scores: EdgeScores, file: bool) -> None:
-        """Withhold the alerts that are muted, put them or the `whole` batch into words, and file the others."""
+        """Withhold the alerts that are muted, put alerts or the `whole` batch into words, and list those to `file`."""
         passed = np.flatnonzero(scores.passed)
         numbers = self._account.accepted + np.searchsorted(order, passed)
         alerts = alerts_of(batch, judged.judgements, passed, numbers, self.model_name) if len(passed) else []
@@ -136,7 +156,6 @@ class GraphScorer:
             for alert, place in zip(alerts, np.searchsorted(rows, passed).tolist(), strict=True):
                 alert.result = scores.written[place]
             scores.alerts = list(compress(alerts, scores.alert[passed].tolist()))
-            self.casebook.file_all(scores.alerts)
 
     def check(self, command: Command) -> None:
         """Raise what `apply` would, and change nothing."""
@@ -194,7 +213,7 @@ class GraphScorer:
             obstacle = "it encodes messages in another way (train it with --like and the bundle that is served)"
         else:
             return incoming
-        raise BundleError(f"this bundle cannot take over the live memory: {obstacle}; replace the memory to use it")
+        raise BundleError(f"this bundle cannot take over the live memory: {obstacle}; {_REPLACE}")
 
     def describe(self) -> GraphInfo:
         directory, judge = self.passes.directory, self.passes.judge

@@ -127,7 +127,7 @@ async def test_a_replica_killed_in_mid_checkpoint_leaves_the_last_one_whole(star
 
 @pytest.fixture
 def in_slices(monkeypatch, no_chores):
-    for name, value in {"_ONE_PAUSE_BYTES": 0, "_SLICE_SEGMENTS": 1, "_DELTA_SHARE": -1}.items():
+    for name, value in {"_ONE_PAUSE_BYTES": 0, "_BUSY_SLICE_BYTES": 1, "_DELTA_SHARE": -1}.items():
         monkeypatch.setattr(saving, name, value)
 
 

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from oddlink.alerting.result import Explain
 from oddlink.commands import Command, Erase
 from oddlink.errors import BundleError, InputError, NotFoundError, OddlinkError
+from oddlink.scores import Scores
 from oddlink.training.bundle import Bundle
 from oddlink_service.replica.checkpoints import Checkpoints
 from oddlink_service.replica.entries import RollOut, store_bundle
 from oddlink_service.replica.follower import SKIPPED, Follower
 from oddlink_service.replica.kinds import KINDS, KindName, Rows, Scorer, check_bundle
-from oddlink_service.replica.waiting import Errand, Submission, Waiting
+from oddlink_service.replica.waiting import Errand, Submission, Waiting, answer
 from oddlink_service.replica.working_copy import WorkingCopy
 from oddlink_service.store.contract import Store
 from oddlink_service.store.errors import GraphGoneError, ShuttingDownError, StoreDownError, StoreError, StoreFullError
@@ -22,6 +23,8 @@ from oddlink_service.store.errors import GraphGoneError, ShuttingDownError, Stor
 _FOLLOW_SECONDS = 0.2
 """How often an idle replica looks at the log."""
 _SAVE_ATTEMPTS = 10
+_MANY_ALERTS = 50
+"""Filing so many takes half a millisecond."""
 
 _log = logging.getLogger("oddlink.replica")
 _Result = TypeVar("_Result")
@@ -96,10 +99,10 @@ class Replica:
     async def command(self, command: Command) -> object:
         """Have every replica obey a command at one place in the log. An erasure returns once it has left the store."""
         await self.read(lambda scorer: scorer.check(command))
-        answer = await self._errand(lambda: self._append(command))
+        outcome = await self._errand(lambda: self._append(command))
         if isinstance(command, Erase):
             await self.save()
-        return answer
+        return outcome
 
     async def roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
         """Have every replica switch to a bundle at one place in the log."""
@@ -206,17 +209,19 @@ class Replica:
         first = group[0]
         batch = KINDS[self.kind].concatenate([job.batch for job in group]) if group[1:] else first.batch
         explain: Explain = "all" if first.explain == "all" else "alerts"
-        scores = await self._follower.append(batch, explain)
-        if scores is SKIPPED:
-            if not group[1:]:
-                raise InputError("these rows made scoring fail, and were left out; the service's log has the cause")
+
+        def answer_early(scores: Scores) -> None:
+            """Callers read their replies while a storm's alerts are filed. Whatever they ask next waits for that."""
+            if len(scores.alerts) >= _MANY_ALERTS:
+                self._worker.get_loop().call_soon_threadsafe(answer, group, scores)
+
+        scores = await self._follower.append(batch, explain, answer_early)
+        if scores is not SKIPPED:
+            answer(group, scores)
+        elif group[1:]:
             self._waiting.put_back_singly(group)
-            return
-        start = 0
-        for job in group:
-            if not job.future.done():
-                job.future.set_result((scores, start, start + job.rows))
-            start += job.rows
+        else:
+            raise InputError("these rows made scoring fail, and were left out; the service's log has the cause")
 
     async def _append(self, change: Command | RollOut) -> object:
         outcome = await self._follower.append(change)

@@ -147,7 +147,9 @@ class Replicas:
         """Make a graph what a backup or any other bundle holds, on every replica."""
         if not replace:
             if not await self.seed(name, bundle):
-                raise ConflictError(f"{name} exists: restore under another name, or ask to replace it")
+                raise ConflictError(
+                    f"{name} exists: restore under another name, or replace it (--replace, ?replace=true)"
+                )
             return
         async with self._locked(name):
             await asyncio.to_thread(check_bundle, bundle)
@@ -204,7 +206,7 @@ class Replicas:
         if (serving := replica.scorer.model.name) != bundle.model.name:
             _log.warning(
                 "%s carries on from the store with its model %s. The bundle given, %s, is NOT in use: "
-                "to switch to it, roll it out with PUT /v1/%s/%s/model",
+                "to switch to it, roll it out with `oddlink admin roll-out BUNDLE`, or PUT /v1/%s/%s/model",
                 *(replica.name, serving, bundle.model.name),
                 *("graphs" if replica.kind == "graph" else "series", replica.name),
             )

@@ -1,9 +1,10 @@
 """Writing one checkpoint while scoring goes on."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
-from itertools import islice
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from oddlink.state.segment import Segment, TableSegment
@@ -16,8 +17,13 @@ _MAX_LAYERS = 200
 _DELTA_SHARE = 0.5
 """When the deltas would pass this share of the snapshot, a new snapshot replaces them all."""
 _ONE_PAUSE_BYTES = 128 << 20
-"""Scoring stops while state is copied. More than this is copied in slices."""
-_SLICE_SEGMENTS = 8
+"""Scoring stops while state is copied. More than this is copied in slices, however busy the graph is."""
+_BUSY_SLICE_BYTES = 8 << 20
+_PIECES = 64
+_ENTRIES_MEANWHILE = 4 * _PIECES
+"""About so many are scored while a checkpoint is written in slices of a piece, and their rows must be copied again."""
+_REPEATED_SHARE = 0.25
+"""A graph is quiet if that would be less than this share of the checkpoint."""
 _QUIET_BLOB_BYTES = 64 << 10
 """A small checkpoint goes in small pieces, which a single edge does not notice."""
 
@@ -50,40 +56,45 @@ class Saving:
 
     async def _write(self, writer: LayerWriter) -> Checkpoint:
         started = time.monotonic()
-        since, size = await self._pause(self._plan)
-        piece = min(max(size // 64, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
-        segments, sliced, mark = self._state.segments(since, piece), size > _ONE_PAUSE_BYTES, None
+        since, size, quiet = await self._pause(self._plan)
+        piece = min(max(size // _PIECES, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
+        most = _BUSY_SLICE_BYTES if size > _ONE_PAUSE_BYTES else piece // 2 if quiet else math.inf
+        segments, mark = self._state.segments(since, piece), None
         while mark is None:
-            taken, mark = await self._pause(lambda: self._take(segments, sliced))
+            taken, mark = await self._pause(lambda: self._take(segments, most))
             await writer.write(taken, piece)
         layers = [writer.layer] if since is None else [*self._previous.layers, writer.layer]
         return Checkpoint(id=new_id(), mark=mark, layers=layers, seconds=time.monotonic() - started)
 
-    def _take(self, segments: Iterator[Segment], sliced: bool) -> tuple[deque[Segment], Mark | None]:
+    def _take(self, segments: Iterator[Segment], most: float) -> tuple[deque[Segment], Mark | None]:
         """Copy the next slice of the tables; or all that is left, with the mark that the whole then stands for.
 
         Scoring goes on between slices, so the last one repeats the rows that have changed since the first. Ledgers
         come after the tables, and are all copied in that last pause.
         """
-        taken = deque(islice(segments, _SLICE_SEGMENTS))
-        if sliced and len(taken) == _SLICE_SEGMENTS and isinstance(taken[-1], TableSegment):
-            return taken, None
-        taken.extend(segments)
-        if sliced:
-            taken.extend(again for again in self._state.segments(self._began) if isinstance(again, TableSegment))
+        taken, size = deque[Segment](), 0
+        for segment in segments:
+            taken.append(segment)
+            if isinstance(segment, TableSegment):
+                size += sum(len(cells.data) for cells in segment.columns.values())
+                if size >= most:
+                    return taken, None
+        if most < math.inf and self._copy.mark.position != self._began:
+            taken.extend(takewhile(lambda again: isinstance(again, TableSegment), self._state.segments(self._began)))
         return taken, self._copy.mark
 
-    def _plan(self) -> tuple[int | None, int]:
-        """The position to write a delta from, or None for a snapshot, and how much that is to copy."""
+    def _plan(self) -> tuple[int | None, int, bool]:
+        """The position to write a delta from, or None for a snapshot; how much that is; whether the graph is quiet."""
         copy, saved = self._copy, self._previous.mark.position
         self._began = copy.mark.position
+        since, size = None, self._state.nbytes
         snapshot, *deltas = self._previous.layers
         if max(copy.loaded.position, copy.rebuilt_at) <= saved and len(deltas) < _MAX_LAYERS:
             changed = self._state.changed_bytes(saved)
-            share = sum(delta.size for delta in deltas) / snapshot.size + changed / max(1, self._state.nbytes)
-            if share <= _DELTA_SHARE:
-                return saved, changed
-        return None, self._state.nbytes
+            if sum(delta.size for delta in deltas) / snapshot.size + changed / max(1, size) <= _DELTA_SHARE:
+                since, size = saved, changed
+        lately = self._state.changed_bytes(max(self._began - _ENTRIES_MEANWHILE, copy.loaded.position))
+        return since, size, lately < _REPEATED_SHARE * size
 
     async def _pause(self, work: Callable[[], _Result]) -> _Result:
         def checked(copy: WorkingCopy) -> _Result:

@@ -41,6 +41,15 @@ class Errand:
     needs_store: bool = True
 
 
+def answer(group: list[Submission], scores: object) -> None:
+    """Give each submission that still waits its group's scores, and its own rows in them."""
+    start = 0
+    for job in group:
+        if not job.future.done():
+            job.future.set_result((scores, start, start + job.rows))
+        start += job.rows
+
+
 class Waiting:
     def __init__(self, name: str, max_rows: int) -> None:
         self._name, self._max_rows = name, max_rows

@@ -1,14 +1,20 @@
 """A graph's state in this process, and how an entry of its log changes it."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from oddlink.alerting.result import Explain
 from oddlink.commands import Erase
 from oddlink.errors import OddlinkError
+from oddlink.events.batch import Batch
+from oddlink.scores import Scores
 from oddlink_service.replica.entries import Change, Switch
 from oddlink_service.replica.kinds import Rows, Scorer
 from oddlink_service.store.contract import Mark
+
+Early = Callable[[Scores], None]
+"""Is given a batch's scores, on the thread of the pass, before its alerts are filed."""
 
 
 class Tally(NamedTuple):
@@ -46,13 +52,14 @@ class WorkingCopy:
         if (now := time.monotonic()) - self._measured_at > 0.1:
             self.state_bytes, self._measured_at = self.scorer.state.nbytes, now
 
-    def apply(self, mark: Mark, change: Change | None, size: int, explain: Explain) -> object:
+    def apply(self, mark: Mark, change: Change | None, size: int, explain: Explain, early: Early | None) -> object:
         """Return the scores, or the answer to a command, or its refusal. If this raises, the copy is spoilt."""
         started = time.perf_counter()
         self.scorer.state.position = mark.position
         outcome: object = None
         if isinstance(change, Rows):
-            outcome = scores = self.scorer.score(change, explain=explain)
+            options = {"before_filing": early} if isinstance(change, Batch) else {}
+            outcome = scores = self.scorer.score(change, explain=explain, **options)
             self.seconds_a_row = (time.perf_counter() - started) / max(1, len(change))
             self.news += bool(scores.alerts)
         elif change is not None:
