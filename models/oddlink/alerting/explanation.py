@@ -4,7 +4,7 @@ A kernel writes each `Result` as JSON. Replies and stored alerts hold those byte
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from oddlink.alerting.judge import Judged
 from oddlink.alerting.judgement import FLAGS
 from oddlink.alerting.localization import CONTACT, ENTRY, MOST_NEIGHBORS, NEW_PEER, ORIGIN, SOURCE, USUAL_PEER
 from oddlink.alerting.parts import PARTS, ROW_KINDS
+from oddlink.alerting.result import Trail
 from oddlink.alerting.spelling import (
     LONGEST_ESCAPE,
     put_comma,
@@ -52,23 +53,25 @@ _USUAL = {
     (USER_TO_SOURCE, True): "is the usual account from {end}",
     (USER_TO_SOURCE, False): "is where {end} usually logs on from",
 }
+_CAME_FROM = USUAL_PEER + 1
 _WORDING = {
     CONTACT: "{contact} {age} earlier{failed}, score {score}",
     ENTRY: "{contact} {age} earlier{failed}, score {score}",
     ORIGIN: "began a chain of odd edges that reached {end} {age} earlier",
     NEW_PEER: "is a new source for {end}",
     USUAL_PEER: "{usual} ({count} so far)",
+    _CAME_FROM: "is where {account} came from to {end}, {age} earlier",
 }
 _UNITS = ((90.0, 1.0, " s"), (90 * 60.0, 60.0, " min"), (48 * 3600.0, 3600.0, " h"), (math.inf, 86_400.0, " days"))
 """Of an age: the seconds below which it is used, and its own."""
 
-_END, _AGE, _FAILED, _SCORE, _COUNT = range(1, 6)
+_END, _ACCOUNT, _AGE, _FAILED, _SCORE, _COUNT = range(1, 7)
 """The bytes that stand for the blanks of a reason."""
 
 
 def _reason(reason: int, relation: int, inbound: bool) -> str:
     wording = _WORDING[reason].replace("{contact}", _CONTACTS[relation, inbound])
-    blanks = {"end": _END, "age": _AGE, "failed": _FAILED, "score": _SCORE, "count": _COUNT}
+    blanks = {"end": _END, "account": _ACCOUNT, "age": _AGE, "failed": _FAILED, "score": _SCORE, "count": _COUNT}
     return wording.replace("{usual}", _USUAL[relation, inbound]).format_map({k: chr(v) for k, v in blanks.items()})
 
 
@@ -91,11 +94,11 @@ _PART = texts(f'"{part}":' for part in PARTS)
 _FLAG_LIST, _NEIGHBOR_LIST = texts(['},"flags":[', '],"neighbors":['])
 _FLAG = texts(f'"{flag.replace("_", "-")}"' for flag in (*FLAGS, "muted"))
 _OF = texts(f'","of":"{end}","weight":' for end in ("", "u", "v", "user", "source", "destination")).reshape(2, 3, -1)
-_OFF_TRAIL, _AS_ENTRY, _AS_ORIGIN, _AS_VISITOR = range(4)
-_TRAIL = texts(['"}', *(f'","trail":"{trail}"}}' for trail in ("entry", "origin", "visitor"))])
+_OFF_TRAIL, _AS_PREVIOUS, _AS_ENTRY, _AS_ORIGIN, _AS_VISITOR = range(5)
+_TRAIL = texts(['"}', *(f'","trail":"{trail}"}}' for trail in get_args(Trail))])
 _RELATION = texts(["]", *(f'],"relation":"{relation}"' for relation in RELATIONS[1:])])
 
-_ROW_BYTES = 1024 + MOST_NEIGHBORS * (256 + 2 * LONGEST_ESCAPE * NAME_BYTES)
+_ROW_BYTES = 1024 + MOST_NEIGHBORS * (256 + 3 * LONGEST_ESCAPE * NAME_BYTES)
 """No result is longer."""
 _BUFFER_BYTES = 100_000
 
@@ -172,7 +175,11 @@ def _put_neighbors(out: Array, at: int, brief: _Brief, row: int) -> int:
         at = put_text(out, put_name(out, at, brief.names[suspect.peer.slot]), _OF[logon, suspect.of])
         at = put_text(out, put_rounded(out, at, np.float64(suspect.weight), 2), _REASON)
         end = brief.starts[(np.int64(suspect.of) + logon - 1) * len(brief.judgements) + row]
-        at = put_text(out, _put_reason(out, at, suspect, brief.text[end:]), _TRAIL[_trail(suspect)])
+        at = put_text(
+            out,
+            _put_reason(out, at, suspect, brief.text[end:], brief.text[brief.starts[row] :]),
+            _TRAIL[_trail(suspect)],
+        )
     return at
 
 
@@ -188,13 +195,15 @@ def _heaviest(suspects: Array, done: int) -> int:
 
 
 @kernel
-def _put_reason(out: Array, at: int, suspect: Record, end: Array) -> int:
+def _put_reason(out: Array, at: int, suspect: Record, end: Array, account: Array) -> int:
     for byte in _REASONS[suspect.reason, suspect.relation, int(suspect.inbound)]:
         if byte > _COUNT:
             out[np.uint64(at)] = byte
             at += 1
         elif byte == _END:
             at = put_name(out, at, end)
+        elif byte == _ACCOUNT:
+            at = put_name(out, at, account)
         elif byte == _AGE:
             at = _put_age(out, at, np.float64(suspect.age))
         elif byte == _FAILED:
@@ -218,6 +227,8 @@ def _put_age(out: Array, at: int, seconds: float) -> int:
 
 @kernel
 def _trail(suspect: Record) -> int:
+    if suspect.reason == _CAME_FROM:
+        return _AS_PREVIOUS
     if suspect.reason == ENTRY:
         return _AS_ENTRY
     if suspect.reason == ORIGIN:

@@ -5,6 +5,9 @@ from typing import Any, Literal
 import msgspec
 
 Explain = Literal["all", "alerts", "none"]
+Trail = Literal["previous", "entry", "origin", "visitor"]
+"""The logon's own account came from there; it made the oddest recent edge into the source; it began the chain of odd
+edges that ends with that one; it made another suspicious edge into the source."""
 
 
 class Neighbor(msgspec.Struct, omit_defaults=True, gc=False):
@@ -16,9 +19,8 @@ class Neighbor(msgspec.Struct, omit_defaults=True, gc=False):
     weight: float
     """From 0 to 1."""
     reason: str
-    trail: Literal["entry", "origin", "visitor"] | None = None
-    """Of one that led to the edge's source: it made the oddest recent edge into it, began the chain of odd edges that
-    ends with that one, or made another suspicious edge into it."""
+    trail: Trail | None = None
+    """Of a node that led to the edge's source, how it did."""
 
 
 class Result(msgspec.Struct, omit_defaults=True, gc=False):
