@@ -73,20 +73,25 @@ def scores(
 ) -> pl.DataFrame:
     """A row for each row that was read; a bad one has an `error`. Alerts are filed in the scorer's casebook."""
     frame = history.ordered
-    results = scorer.score_frame(frame, hide_ties=hide_ties, record=True, progress=progress).drop("logit", "learned")
     given = set(frame.columns) - {column.name for column in message_columns(frame)}
-    table = frame[[name for name in frame.columns if name in given]].hstack(results)
+    table = frame[[name for name in frame.columns if name in given]].hstack(
+        scorer.score_frame(frame, hide_ties=hide_ties, record=True, progress=progress).drop("logit")
+    )
+    if not is_logons(frame):
+        table = table.drop("relation")
     if "id" in given:
         table = table.with_columns(duplicate=pl.col("score").is_null())
     table = table.with_columns(error=pl.lit(None, pl.String))
     if history.moved or history.bad.height:
         bad = history.bad.drop("place", "row").with_columns(alert=False)
         places = np.concatenate([history.rows, history.bad["row"].to_numpy()])
-        sources = np.empty_like(places)
+        sources = np.empty(len(places), np.uint32)
         sources[places] = np.arange(len(places))
-        table = pl.concat([table, bad], how="diagonal")[sources]
+        # Column by column, so that the results are never in memory twice.
+        table = pl.concat([table, bad], how="diagonal", rechunk=False)
+        table = pl.DataFrame([table.drop_in_place(name).rechunk().gather(sources) for name in table.columns])
     if not is_logons(frame):
-        return _first(table.drop("relation"), *EDGE_FIELDS, "score", "alert", "kind")
+        return _first(table, *EDGE_FIELDS, "score", "alert", "kind")
     return _first(_with_highest_edge(table), *LOGON_FIELDS, "score", "alert", "kind", "relation", *EDGE_FIELDS)
 
 

@@ -6,13 +6,16 @@ import numpy as np
 import polars as pl
 
 from oddlink.alerting.parts import LEARNED, PARTS, ROW_KINDS
+from oddlink.compiled import Array
 from oddlink.events.frames import batch_of, time_column
 from oddlink.graph.edges import RELATIONS
 from oddlink.progress import Progress
 from oddlink.scorer import GraphScorer
+from oddlink.scores import Scores
 
 _PIECE = 8_192
 """Rows whose features fit in the processor's cache."""
+_WORDS = {"kind": pl.Series("kind", ROW_KINDS), "relation": pl.Series("relation", [None, *RELATIONS[1:]])}
 
 
 def pieces(frame: pl.DataFrame, hide_ties: bool) -> Iterator[pl.DataFrame]:
@@ -30,31 +33,38 @@ def pieces(frame: pl.DataFrame, hide_ties: bool) -> Iterator[pl.DataFrame]:
 def score_frame(
     scorer: GraphScorer, frame: pl.DataFrame, hide_ties: bool, record: bool, progress: Progress
 ) -> pl.DataFrame:
-    """A row for each row: `score`, `alert`, `kind`, `relation`, `part:NAME`, `new_pair`, `logit` and `learned`.
+    """A row for each row: `score`, `alert`, `kind`, `relation`, `part:NAME`, `new_pair` and `logit`.
 
-    `logit` is the detector's own, and `learned` that logit calibrated. A duplicate has no score.
+    `logit` is the detector's own, and `part:learned` that logit calibrated. A duplicate has no score.
     """
-    scored, done = [], 0
+    # Each column is made once, in one piece: Polars would copy all that is in several at its next step.
+    columns: dict[str, Array] = {}
+    done = 0
     for piece in pieces(frame, hide_ties) if len(frame) else [frame]:
         scores, judged = scorer.judge(batch_of(piece), learn=True, explain="none", hide_ties=hide_ties, record=record)
-        rows = judged.judgements
-        columns = {
-            "score": scores.score,
-            "alert": scores.alert,
-            "duplicate": scores.duplicate,
-            **{field: rows[field] for field in ("kind", "relation")},
-            **{f"part:{part}": rows["parts"][:, index] for index, part in enumerate(PARTS) if index != LEARNED},
-            "new_pair": rows["new_pair"],
-            "logit": rows["raw"][:, LEARNED],
-            "learned": rows["parts"][:, LEARNED],
-        }
-        scored.append(pl.DataFrame({name: column.copy() for name, column in columns.items()}, nan_to_null=True))
+        for name, values in _columns(scores, judged.judgements).items():
+            if name not in columns:
+                columns[name] = np.empty(len(frame), values.dtype)
+            columns[name][done : done + len(piece)] = values
         progress("scoring", done := done + len(piece), len(frame))
-    whole = pl.concat(scored).with_columns(
-        kind=pl.lit(pl.Series(ROW_KINDS)).gather(pl.col("kind")),
-        relation=pl.lit(pl.Series([None, *RELATIONS[1:]])).gather(pl.col("relation")),
-    )
-    kept = (
-        pl.when(~pl.col("duplicate")).then(pl.col(name)) for name in whole.columns if name not in ("alert", "duplicate")
-    )
-    return whole.with_columns(kept).drop("duplicate")
+    duplicate = pl.Series(columns.pop("duplicate"))
+
+    def finished(name: str) -> pl.Series:
+        column = pl.Series(name, columns.pop(name), nan_to_null=True)
+        if name != "alert" and duplicate.any():
+            column = column.set(duplicate, None)
+        return _WORDS[name].gather(column) if name in _WORDS else column
+
+    return pl.DataFrame([finished(name) for name in list(columns)])
+
+
+def _columns(scores: Scores, rows: Array) -> dict[str, Array]:
+    return {
+        "score": scores.score,
+        "alert": scores.alert,
+        "duplicate": scores.duplicate,
+        **{field: rows[field] for field in _WORDS},
+        **{f"part:{part}": rows["parts"][:, index] for index, part in enumerate(PARTS)},
+        "new_pair": rows["new_pair"],
+        "logit": rows["raw"][:, LEARNED],
+    }

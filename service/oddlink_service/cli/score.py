@@ -45,6 +45,7 @@ def score(
     page = start_report(report)
     bundle = Bundle.load(model)
     scorer, reading = history_scores.scorer_of(bundle), history_scores.as_trained(reading, bundle)
+    bundle.segments.clear()  # the packed state takes almost half as much memory as the scorer's copy
     if rule:
         scorer.apply(SetThreshold(rule))
     with progress_bars() as progress:

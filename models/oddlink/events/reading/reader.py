@@ -172,7 +172,8 @@ class Reader:
             column = pl.Series(name, t, nan_to_null=True) if name == clock else gathered.take(name, dtype)
             if name not in self._message.columns:
                 bad = bad.with_columns(column.gather(bad["row"]))
-            columns.append(column.rechunk().gather(order) if moved or bad.height else column)
+            column = column.rechunk()
+            columns.append(column.gather(order) if moved or bad.height else column)
         naming = self.naming if self._logons else None
         return FileHistory(pl.DataFrame(columns), rows, bad, moved, self._account(), self._notes(), naming)
 

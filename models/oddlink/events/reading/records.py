@@ -15,6 +15,8 @@ from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, check_nam
 
 _MESSAGES = ("m", "attributes")
 _CELLS_A_PIECE = 4_000_000
+_PIECES_AT_ONCE = 4
+"""Of Parquet. A row group that is cut is decoded twice, and writers put up to a million rows in one."""
 _RECORDS_A_PIECE = 50_000
 _DTYPES = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
@@ -41,17 +43,25 @@ def of_json_array(text: str, hints: Hints) -> Iterator[Piece]:
 
 
 def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
+    """A few row groups at a time."""
     try:
-        frame = pl.read_parquet(file if isinstance(file.raw, io.FileIO) and file.seekable() else file.read())
+        table = pl.scan_parquet(file if isinstance(file.raw, io.FileIO) and file.seekable() else file.read())
+        total, width = table.select(pl.len()).collect().item(), len(table.collect_schema())
+        rows = _PIECES_AT_ONCE * _rows_a_piece(width)
+        for start in range(0, max(total, 1), rows):
+            yield from of_frame(table.slice(start, rows).collect(), hints, first=1 + start)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"the Parquet data is damaged or cut short: {str(error).splitlines()[0]}") from error
-    return of_frame(frame, hints, first=1)
+
+
+def _rows_a_piece(width: int) -> int:
+    return _CELLS_A_PIECE // max(width, 1)
 
 
 def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piece]:
     """Its rows are numbered from `first`, in place of lines."""
     check_names(frame.columns)
-    rows = _CELLS_A_PIECE // max(frame.width, 1)
+    rows = _rows_a_piece(frame.width)
     for start in range(0, max(frame.height, 1), rows):
         cells, faults = frame.slice(start, rows), list[Fault]()
         for name in set(_MESSAGES).intersection(cells.columns):
