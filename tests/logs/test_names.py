@@ -9,6 +9,7 @@ from oddlink.events.batch import Column, unpack_numbers
 from oddlink.events.files import read_history
 from oddlink.events.logs import names as module
 from oddlink.events.logs.columns import logon_batch
+from oddlink.events.logs.files import read_logs
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.rules import load_naming
 from oddlink.events.logs.shortened import Shortened
@@ -89,13 +90,26 @@ def test_full_names_that_come_to_one_are_told_with_the_rule_that_parts_them(tmp_
 
 def test_a_mapped_number_reaches_the_model_from_a_request_as_from_a_file(tmp_path):
     naming = loaded(tmp_path, mapping='time = "t"\nuser = "a"\ndestination = "b"\n[attributes]\nsize = "kb"')
-    records = [{"t": 1_700_000_000, "a": "ann", "b": "crm", "kb": size} for size in (1.5, 2, "3.25")]
+    records = [{"t": 1_700_000_000, "a": "ann", "b": "crm", "kb": size} for size in (1.5, 2, "3,25")]
     (tmp_path / "app.log").write_text(lines(records))
     columns = [Column("size", "numeric")]
     assert read_history([tmp_path / "app.log"], naming=naming).frame["size"].to_list() == [1.5, 2, 3.25]
     batch = logon_batch(read(*records, naming=naming, columns=columns).logons, columns, 0)
     assert unpack_numbers(batch.numeric["size"]).tolist() == [1.5, 2, 3.25]
     assert "size: must be a number" in why(records[0] | {"kb": "big"}, "rejected", naming=naming, columns=columns)
+
+
+def test_a_field_of_the_mapping_that_no_record_has_is_named(tmp_path):
+    naming = loaded(tmp_path, mapping='time = "t"\nuser = "a"\ndestination = "b"\noutcome = "result"')
+
+    def notes(text):
+        (tmp_path / "app.csv").write_text(text)
+        return " ".join(read_logs([tmp_path / "app.csv"], naming=naming).notes())
+
+    assert "spelling" not in notes("t,a,b,result\n1700000000,ann,crm,denied\n1700000001,ann,crm,")
+    assert "in result, the mapping's field for outcome" in notes("t,a,b,status\n1700000000,ann,crm,denied")
+    with pytest.raises(InputError, match="The mapping looks for the fields t, a, b"):
+        notes("t,who,b\n1700000000,ann,crm")
 
 
 @pytest.mark.parametrize(
@@ -153,6 +167,9 @@ def test_a_file_takes_the_place_of_its_own_part_of_a_bundles_rules(tmp_path):
         ('timezone = "Mars/Olympus"', None, "not a time zone"),
         ('[hosts]\na = "10.0.0.0/40"', None, "10.0.0.0/40"),
         ('[hosts]\na = "b"\nb = "c"', None, "'b' stands for both"),
+        ('[hosts]\ntimezone = "Europe/Paris"', None, "move `timezone` to the top"),
+        ('[users]\nthomas = "CORP\\tom"', None, "single quotes"),
+        (None, 'user = "a"\nsource = "b"\n[attributes]\nsuccess = "ok"', "move `success` to the top"),
         ("hosts: {}", None, "cannot be read as TOML"),
         (None, 'user = "a"', "at least two"),
         (None, 'user = "a"\nsource = "b"\n[attributes]\ntime = "c"', "cannot be called 'time'"),

@@ -3,9 +3,7 @@
 import io
 import itertools
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,14 +11,12 @@ import polars as pl
 
 from oddlink.errors import InputError
 from oddlink.events.frames import LOGON_FIELDS
-from oddlink.events.history import counted
 from oddlink.events.logs import framing
+from oddlink.events.logs.account import LogFiles, nothing_usable
 from oddlink.events.logs.columns import logon_frame
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.reader import LogReader
 from oddlink.events.logs.shortened import Shortened
-from oddlink.events.logs.suggestions import suggested_domains, suggested_hosts
-from oddlink.events.logs.tally import Cause, Tally, Verdict
 from oddlink.events.options import FileOptions
 from oddlink.events.reading.pieces import opened, unzipped
 from oddlink.events.reading.roles import is_header
@@ -31,51 +27,6 @@ _BLOCK = 4_000_000
 _RECORDS_A_FRAME = 50_000
 _HEAD, _HEAD_RECORDS = 200_000, 100
 """The characters, and the records in them, by which a file is known for a raw log."""
-_CAUSES_SHOWN = 8
-
-
-@dataclass
-class LogFiles:
-    frame: pl.DataFrame
-    """The logons, in the order of the files."""
-    tallies: dict[Path, Tally]
-    not_utf8: list[Path]
-    shortened: Shortened
-
-    def formats(self) -> Counter[str]:
-        return sum((tally.logons for tally in self.tallies.values()), Counter())
-
-    def passed_over(self, verdict: Verdict) -> list[tuple[Path, Cause]]:
-        """Each cause with its count in all the files, and the file where it is first met. The commonest come first."""
-        merged: dict[str, tuple[Path, Cause]] = {}
-        for path, tally in self.tallies.items():
-            for cause in tally.commonest(verdict):
-                _, total = merged.setdefault(cause.cause, (path, Cause(cause.cause, 0, cause.line, cause.sample)))
-                total.count += cause.count
-        return sorted(merged.values(), key=lambda each: -each[1].count)
-
-    def notes(self, shown: int = _CAUSES_SHOWN) -> list[str]:
-        """All that a user should hear about the reading."""
-        formats = ", ".join(f"{name} {count:,}" for name, count in self.formats().most_common())
-        notes = [f"Read {counted(self.frame.height, 'logon')} from {counted(len(self.tallies), 'file')} ({formats})."]
-        for verdict in ("ignored", "rejected"):
-            if causes := self.passed_over(verdict):
-                lines = [f"  {cause.count:,}: {cause.cause} ({path}, line {cause.line:,})" for path, cause in causes]
-                total = counted(sum(cause.count for _, cause in causes), "record")
-                notes.append("\n".join([f"{verdict.title()} {total}:", *_first_of(lines, shown)]))
-        if useless := [f"  {path}: {_why_useless(tally)}" for path, tally in self.tallies.items() if not tally.logons]:
-            notes.append("\n".join([f"No logon in {counted(len(useless), 'file')}:", *_first_of(useless, shown)]))
-        hosts, domains = suggested_hosts(self.frame), suggested_domains(self.frame)
-        examples = [
-            f"{others[0]} seems to be {name}" for table in (hosts, domains) for name, others in [*table.items()][:1]
-        ]
-        if examples:
-            notes.append(
-                f"{counted(len(hosts), 'host')} and {counted(len(domains), 'domain')} have more than one name "
-                f"({'; '.join(examples)}). `oddlink convert --suggest-names FILE` writes the rules that join them."
-            )
-        notes += [f"{path} is not all UTF-8: what is not was read as \ufffd." for path in self.not_utf8[:shown]]
-        return notes + self.shortened.notes()
 
 
 def log_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -120,8 +71,9 @@ def read_logs(
     progress: Progress = silent,
 ) -> LogFiles:
     """Raises InputError if no file holds a logon. `now` gives classic syslog its year; see LogReader for `timeless`."""
-    frames, logs = [], LogFiles(pl.DataFrame(), {}, [], Shortened())
-    files, names, now = log_files(paths), Names(naming, logs.shortened), time.time() if now is None else now
+    shortened = Shortened()
+    files, names, now = log_files(paths), Names(naming, shortened), time.time() if now is None else now
+    frames, logs = [], LogFiles(pl.DataFrame(), {}, [], shortened, names.rules.mapping)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
     for path, before in zip(files, itertools.accumulate(sizes, initial=0), strict=False):
         reader = LogReader(names, now, format=format, timeless=timeless)
@@ -136,7 +88,7 @@ def read_logs(
         frames += [logon_frame(reader.logons)] if reader.logons else []
         logs.tallies[path] = reader.tally
     if not frames:
-        raise InputError(_nothing_usable(logs.tallies))
+        raise InputError(nothing_usable(logs.tallies, logs.mapping))
     frame = pl.concat(frames, how="diagonal_relaxed")
     rest = sorted(set(frame.columns) - set(LOGON_FIELDS), key=lambda name: (name != "id", name))
     logs.frame = frame.select(
@@ -172,25 +124,6 @@ def _records(text: TextIO, names: Names, path: Path, not_utf8: list[Path]) -> It
     for block in itertools.chain([top], runs):
         yield from framing.records(block, line)
         line += block.count("\n")
-
-
-def _why_useless(tally: Tally) -> str:
-    causes = tally.commonest("rejected", "ignored")
-    if not causes:
-        return "the file holds no records"
-    total = sum(cause.count for cause in causes)
-    shown = "; ".join(f"{cause.cause} ({cause.count:,}, first on line {cause.line:,})" for cause in causes[:3])
-    advice = ". See --format, or describe the log with --mapping" if tally.unknown == total else ""
-    return f"of {counted(total, 'record')}: {shown}{advice}"
-
-
-def _nothing_usable(tallies: dict[Path, Tally]) -> str:
-    lines = [f"{path}: no usable logon; {_why_useless(tally)}" for path, tally in tallies.items()]
-    return "\n".join(_first_of(lines, _CAUSES_SHOWN)) or "there are no files to read"
-
-
-def _first_of(lines: Sequence[str], shown: int) -> list[str]:
-    return [*lines[:shown], *([f"  and {len(lines) - shown:,} more"] if len(lines) > shown else [])]
 
 
 def _is_hidden(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import ipaddress
 import tomllib
 import zoneinfo
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,6 +47,7 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
             raise ValueError("give the fields of at least two of user, source and destination")
         if taken := [name for name in self.attributes if name in _EVENT_FIELDS or name.startswith("label_")]:
             raise ValueError(f"an attribute cannot be called {taken[0]!r}")
+        _check_not_misplaced([*self.only, *self.attributes], ("time_format", "success", "failure", "columns"))
         if self.time_format in ORDERS:
             raise ValueError("time_format is s, ms, us, ns, excel or a pattern such as '%d/%m/%Y %H:%M:%S'")
         try:
@@ -85,11 +87,18 @@ class Rules(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
             except (KeyError, ValueError, OSError):
                 raise ValueError(f"{self.timezone!r} is not a time zone such as 'Europe/Paris'") from None
         for table in (self.domains, self.users, self.hosts):
+            _check_not_misplaced(table, ("timezone", "default_domain", "keep_host_domains"))
             _check_aliases(table)
         for others in self.hosts.values():
             for other in listed(others):
                 if "/" in other and (":" in other or other[0].isdigit()):
                     ipaddress.ip_network(other, strict=False)
+
+
+def _check_not_misplaced(keys: Iterable[str], settings: Collection[str]) -> None:
+    """In TOML, a line that is added at the end of a file belongs to its last table."""
+    if misplaced := [key for key in keys if key in settings]:
+        raise ValueError(f"move `{misplaced[0]}` to the top of the file, above the first [table]")
 
 
 def _check_aliases(table: dict[str, OneOrMore]) -> None:
@@ -98,6 +107,8 @@ def _check_aliases(table: dict[str, OneOrMore]) -> None:
         if not name or name != name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
             raise ValueError(f"{name[:80]!r} cannot be a name: give 1 to {MAX_NAME_BYTES} bytes of plain text")
         for other in listed(others):
+            if not other.isprintable():
+                raise ValueError(f"{other[:80]!r} holds a control character: put a name with a \\ in 'single quotes'")
             if (owner := owners.setdefault(other.strip().lower(), name)) != name:
                 raise ValueError(f"{other!r} stands for both {owner!r} and {name!r}")
 

@@ -49,7 +49,7 @@ def names_file(logons: pl.DataFrame) -> str:
         ("domains", "Domains that have the same accounts. Remove any that really differ.", suggested_domains(logons)),
         ("hosts", "Where each machine's account logs on from. Remove leases that move.", suggested_hosts(logons)),
     )
-    lines = []
+    lines = ['# timezone = "Europe/Paris"  # of stamps that name none; else UTC', ""]
     for title, remark, table in tables:
         lines += [f"# {remark}", f"[{title}]"]
         lines += [f"{_quoted(name)} = {_quoted(others)}" for name, others in table.items()]

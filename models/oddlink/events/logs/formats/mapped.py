@@ -1,5 +1,6 @@
 """Any other JSON or CSV log, read as a mapping file says."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +13,8 @@ from oddlink.events.values import number_of
 
 _SUCCESS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
 _FAILURE = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
+_DECIMAL_COMMA = re.compile(r"-?(?:(?:[0-9]{1,3}(?:\.[0-9]{3})+|0|[0-9]{4,}),[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))")
+"""Where the comma cannot be one between thousands."""
 
 
 def _is_record(record: Record, context: Context) -> bool:
@@ -49,6 +52,8 @@ def _value(record: Record, paths: OneOrMore) -> Any:
 def _attribute(name: str, value: object, context: Context) -> float | str:
     """Text, unless the bundle has a number there. In a history, the whole column tells which it is."""
     word = (str(value) if type(value) is float and not value.is_integer() else _word(value))[:200].replace("\0", "")
+    if "," in word and _DECIMAL_COMMA.fullmatch(word):
+        word = word.replace(".", "").replace(",", ".")
     if not word or (context.columns or {}).get(name) != "numeric":
         return word
     try:
