@@ -246,3 +246,18 @@ def test_arrow_that_would_swell_in_memory_is_refused():
     for column in (pa.array(["a"]), repeated):
         with pytest.raises(InputError, match="no compression"):
             read_table(arrow(pa.table({"u": column}), compression="zstd"))
+
+
+@pytest.mark.parametrize("name", ["ts", "time", "timestamp"])
+@pytest.mark.parametrize("reader", [BUNDLED, COLD])
+def test_a_time_under_another_usual_name_is_not_taken_for_none(name, reader):
+    rows = [{"u": "a", "v": "b", name: 5}, {"u": "a", "v": "b", "t": 6, name: 9}, {"u": "a", "v": "b"}]
+    for sent in (rows, [row | {"m": {}} for row in rows]):
+        assert [edge["t"] for edge in read(sent, reader)] == [5, 6, NOW]
+    table = pa.table({"u": ["a"], "v": ["b"], name: pa.array([5], pa.timestamp("s"))})
+    assert [edge["t"] for edge in read_table(arrow(table), reader.columns)] == [5]
+
+
+def test_a_column_of_the_message_that_is_called_time_stays_one():
+    [edge] = read({"u": "a", "v": "b", "time": 0.25}, EdgeReader([Column("time", "numeric")]))
+    assert (edge["t"], edge["m"]) == (NOW, {"time": 0.25})

@@ -32,11 +32,12 @@ def test_a_history_of_one_pair_is_remarked_on():
     assert "spans only" not in said
 
 
-def test_ends_that_are_ids_and_times_in_the_wrong_unit_are_remarked_on():
-    frame = pl.DataFrame({"u": [f"request-{n}" for n in range(500)], "v": "web", "t": range(500)})
+def test_ids_among_the_ends_or_the_message_and_times_in_the_wrong_unit_are_remarked_on():
+    ids = [f"request-{n}" for n in range(500)]
     with pytest.warns(library.InputWarning) as caught:
-        library.train(frame, max_edges=1000)
-    assert ["occurs twice" in str(caught[0].message), "only 499 s" in str(caught[1].message)] == [True, True]
+        library.train(pl.DataFrame({"u": ids, "v": "web", "t": range(500), "trace": ids}), max_edges=1000)
+    for warning, words in zip(caught, ("occurs twice", "only 499 s", "'trace' is not used"), strict=True):
+        assert words in str(warning.message)
 
 
 def test_a_usual_history_gets_no_remark(edge_bundle):

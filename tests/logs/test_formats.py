@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_NAME_BYTES, Column, unpack_numbers, unpack_texts
+from oddlink.events.logs.catalog import FORMATS
 from oddlink.events.logs.columns import logon_batch, logon_frame
 from tests.logs import written
 from tests.logs.reading import NOW, at, one, parties, read, why
@@ -30,6 +31,11 @@ def test_each_format_is_known_by_its_own_fields_and_gives_the_logon_that_was_wri
     aws = write is written.cloudtrail
     user, destination = ("alice@111100002222", "111100002222:role/db1") if aws else ("alice@corp", "db1")
     assert (logon.time, *parties(logon)) == (LOGON.t, user, "10.0.0.5", destination, failed)
+
+
+def test_every_format_has_a_writer_and_so_is_held_to_the_tests_here():
+    written_by_all = read(*(write(LOGON) for write in written.WRITERS)).tally.logons
+    assert set(written_by_all) == FORMATS.keys() - {"mapped"}
 
 
 @pytest.mark.parametrize(
@@ -339,7 +345,7 @@ def _survives(text):
     return logons
 
 
-@pytest.mark.parametrize("write", written.WRITERS[:-2])
+@pytest.mark.parametrize("write", [write for write in written.WRITERS if isinstance(write(LOGON), dict)])
 def test_no_value_in_any_field_raises_or_breaks_a_batchs_limits(write):
     records = []
     for *above, key in _paths(write(LOGON)):

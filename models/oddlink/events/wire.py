@@ -61,7 +61,9 @@ class EdgeReader:
         self._message = _message_type(columns or (), self._no_message)
         # Where there are columns, an edge without `m` fails this decoder, since it may hold them beside `u` and `v`.
         m = ("m", (self._message or dict[str, Any]) | list[Any]) if columns else ("m", Any, None)
-        edge: Any = msgspec.defstruct("Edge", [m], bases=(Edge,), kw_only=True, gc=False)
+        self._other_times = other_times(columns)
+        fields = [m, *((name, Any, None) for name in self._other_times)]
+        edge: Any = msgspec.defstruct("Edge", fields, bases=(Edge,), kw_only=True, gc=False)
         self._array, self._lines = msgspec.json.Decoder(list[edge]), msgspec.json.Decoder(edge)
 
     def edges(self, body: bytes) -> list[Edge]:
@@ -92,7 +94,10 @@ class EdgeReader:
         else:
             message_columns = _by_name(messages, sieve) if kinds != {type(None)} else []
         ends = [edge.u for edge in edges], [edge.v for edge in edges]
-        return sieve.edges(*ends, [edge.t for edge in edges], [edge.id for edge in edges], message_columns, now)
+        times = [edge.t for edge in edges]
+        for name in self._other_times if None in times else ():
+            times = [getattr(edge, name, None) if t is None else t for edge, t in zip(edges, times, strict=True)]
+        return sieve.edges(*ends, times, [edge.id for edge in edges], message_columns, now)
 
     def _edge_of(self, value: Any) -> Edge:
         if not isinstance(value, dict):
@@ -102,7 +107,8 @@ class EdgeReader:
         if self.columns and not isinstance(message, dict | list):
             # A line of a file: the columns stand beside `u` and `v`, and one of them may be called `m`.
             message = value if message is None or any(column.name == "m" for column in self.columns) else message
-        return Edge(value.get("u", ""), value.get("v", ""), value.get("t"), message, value.get("id"))
+        t = next((value[name] for name in ("t", *self._other_times) if value.get(name) is not None), None)
+        return Edge(value.get("u", ""), value.get("v", ""), t, message, value.get("id"))
 
     def _by_position(self, messages: list[Any], kinds: set[type], sieve: Sieve) -> list[Sequence[Any]]:
         if kinds == {self._message}:
@@ -124,6 +130,11 @@ class EdgeReader:
         elif message is not None:
             sieve.reject(row, "message", "m: must be an object or a list")
         return self._no_message
+
+
+def other_times(columns: Sequence[Column] | None) -> list[str]:
+    """What else senders call `t`. Passed over, it would give a whole history the time of its arrival."""
+    return [name for name in ("ts", "time", "timestamp") if all(column.name != name for column in columns or ())]
 
 
 def check_cells(rows: int, columns: int) -> None:

@@ -16,7 +16,7 @@ from oddlink.errors import InputError
 from oddlink.events.batch import Column
 from oddlink.events.sifting import Parsed, Sieve
 from oddlink.events.values import name_of
-from oddlink.events.wire import BatchTooLargeError, check_cells
+from oddlink.events.wire import BatchTooLargeError, check_cells, other_times
 
 MAX_TEXT_BYTES = 64_000_000
 """Of all the strings in a body, counting one each time that it is used."""
@@ -33,6 +33,8 @@ def read_arrow(body: bytes, columns: Sequence[Column] | None, now: float, check_
     except (pa.ArrowException, OSError, EOFError, UnicodeError, struct.error) as error:
         raise InputError(f"the body is not a valid Arrow IPC stream: {error}") from error
     given = dict(zip(table.column_names, table.columns, strict=True))
+    if "t" not in given and (other := next((name for name in other_times(columns) if name in given), None)):
+        given["t"] = given.pop(other)
     if columns is None:
         from oddlink.events.frames import is_label  # imports Polars, which serving a bundle does without
 
@@ -61,7 +63,7 @@ def _table(body: bytes, check_rows: Callable[[int], None]) -> pa.Table:
     for field in table.schema:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         plain = _is_number(kind) or _is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)
-        if not (plain or (field.name == "t" and pa.types.is_timestamp(field.type))):
+        if not (plain or (field.name in ("t", *other_times(None)) and pa.types.is_timestamp(field.type))):
             raise InputError(f"the column {field.name[:80]!r} holds neither numbers, text nor booleans")
     table.validate()
     if sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks) > MAX_TEXT_BYTES:

@@ -20,12 +20,11 @@ from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 from oddlink.training.bundle import Bundle
+from oddlink.training.doubts import doubts_about
 from oddlink.training.fit_encoding import fit_encoder
 
 FEWEST_ROWS = 300
 _FEWEST_TIMES = 10
-_FEWEST_PAIRS, _FEWEST_SECONDS = 10, 3600
-"""Below these a history is trained on, with a note."""
 _HELD_OUT, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 100, 200_000
 _MOST_FITTED = 2_000_000
 """Rows before the held-out part that a detector is fitted on. Earlier ones only build memory."""
@@ -69,28 +68,10 @@ def train(
         "seed": options.seed,
         "hide_ties": options.hide_ties,
         "seconds": round(time.monotonic() - began, 1),
-        "notes": _doubts(len(frame), graph.pairs + graph.evicted_pairs, float(np.ptp(times)), is_logons(frame)),
+        "notes": doubts_about(frame, graph.pairs + graph.evicted_pairs, encoder.encoding),
         **fitted.report,
     }
     return Bundle.of(scorer.state, training)
-
-
-def _doubts(rows: int, pairs: int, seconds: float, logons: bool) -> list[str]:
-    """What such a history cannot teach. It may be all that there is, but more often a column was mistaken."""
-    doubts = []
-    if pairs < _FEWEST_PAIRS:
-        found = "one pair" if pairs == 1 else f"{pairs} pairs"
-        doubts.append(
-            f"The history has only {found} of nodes, so the model learns times and messages, and not who meets whom. "
-            "Check the columns of the two ends."
-        )
-    elif not logons and pairs >= rows:
-        doubts.append("No pair of nodes occurs twice in the history, so none has a habit. Check that no end is an id.")
-    if seconds < _FEWEST_SECONDS:
-        doubts.append(
-            f"The history spans only {seconds:,.0f} s, so the model knows no usual hours. Check the unit of its times."
-        )
-    return doubts
 
 
 def _held_out_from(frame: pl.DataFrame) -> int:
