@@ -5,13 +5,17 @@ test.csv.gz, test_labels.csv.gz and root_causes.txt. Every machine gets the same
 """
 
 import argparse
+import itertools
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from oddlink.series.evaluation import Figures, evaluate
+from oddlink.series.evaluation import Figures, RootCause, evaluate, root_cause_share
 from oddlink.series.files import read_labels, read_root_causes, read_series
+from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.settings import DETECTORS, GRAPHS, SeriesOptions
 from oddlink.series.synthetic import drifting_apart, metrics
@@ -27,6 +31,41 @@ def measure(machine: Path, options: SeriesOptions) -> Figures:
     history, later = (read_series(machine / f"{part}.csv.gz").history for part in ("train", "test"))
     causes = read_root_causes(machine / "root_causes.txt", later.names)
     return evaluate(history, later, read_labels(machine / "test_labels.csv.gz"), causes, options=options)
+
+
+def plain_z_score(machine: Path) -> float:
+    """Root cause without a model."""
+    history, later = (read_series(machine / f"{part}.csv.gz").history for part in ("train", "test"))
+    z = np.abs(later.values - history.values.mean(axis=0)) / (history.values.std(axis=0) + 0.01)
+    return root_cause_share(z, later.names, read_root_causes(machine / "root_causes.txt", later.names))
+
+
+def known_causes(machine: Path, detector: str) -> float:
+    """Root cause without the publisher's labels: in the last third of the training part, series are made to jump.
+
+    Every 100 rows, 1 to 6 of them do, by 1.5 to 4 standard deviations for 1 to 25 rows. Every other time they are a
+    series and those that correlate with it most.
+    """
+    rows, random = read_series(machine / "train.csv.gz").history, np.random.default_rng(0)
+    history, values = rows[: 2 * len(rows) // 3], rows.values[2 * len(rows) // 3 :].copy()
+    moving = np.flatnonzero(np.ptp(history.values, axis=0))
+    spreads, correlation = history.values[:, moving].std(axis=0), np.corrcoef(history.values[:, moving].T)
+    causes = list[RootCause]()
+    for first in range(100, len(values) - 25, 100):
+        related, length = random.choice(correlation), random.integers(1, 26)
+        order = np.argsort(-np.abs(related)) if len(causes) % 2 else random.permutation(len(moving))
+        chosen = order[: random.integers(1, 7)]
+        jumps = random.choice([-1, 1]) * np.sign(related[chosen]) * random.uniform(1.5, 4, len(chosen))
+        values[first : first + length, moving[chosen]] += jumps * spreads[chosen]
+        causes.append((first, first + length - 1, [rows.names[column] for column in moving[chosen]]))
+    scorer = SeriesScorer(train(history, SeriesOptions(detector=detector)).state())
+    scores = scorer.score(History(rows.names, values).batch(), record=False)
+    return root_cause_share(scores.deviations, scorer.names, causes)
+
+
+def by_data_set(machines: list[Path], figure: Callable[[Path], float]) -> str:
+    groups = itertools.groupby(machines, lambda machine: machine.parent.name)
+    return ", ".join(f"{name} {np.mean([figure(machine) for machine in group]):.4f}" for name, group in groups)
 
 
 def show(what: str, figures: list[Figures]) -> Figures:
@@ -72,9 +111,12 @@ def main() -> None:
             mean = show(f"{detector}, {data_set.name}, all", list(found.values()))
             targets = TARGETS.get(data_set.name, {}) if options == SeriesOptions() else {}
             missed += [f"{name} on {data_set.name}" for name, least in targets.items() if getattr(mean, name) < least]
+    print(f"Root cause by a plain z-score: {by_data_set(machines, plain_z_score)}")
     for detector in sorted(
         {"graph", "zscore"}.intersection(() if arguments.graph else arguments.detector or DETECTORS)
     ):
+        known = by_data_set(machines, partial(known_causes, detector=detector))
+        print(f"Root cause of jumps that are put in. {detector}: {known}", flush=True)
         for size in (20, 200):
             print(f"Two of {size} series drift apart. {detector}: {drift_apart(detector, size)}", flush=True)
     print(f"Targets missed: {'; '.join(missed) or 'none'}")

@@ -122,6 +122,30 @@ def test_an_alert_gives_expected_and_observed_values_and_walks_the_graph(scorer,
     assert f"observed {calm.values[195, int(alert.target[1:])]:.6g}, expected" in alert.neighbors[0].reason
 
 
+def test_a_fault_is_not_blamed_on_the_series_that_are_expected_from_it(scorer, calm):
+    rows = shifted(shifted(calm[:200], 4, 30, start=190), 9, 3, start=190)
+    scores = scorer.score(rows.batch())
+    assert np.argsort(-scores.deviations[190:].max(axis=0))[:2].tolist() == [4, 9]
+    for name in ("m5", "m6", "m7"):
+        trace = scorer.recent.read(scorer.recent.places(10), {name: scorer.columns[name]}).series[name]
+        assert trace.expected == pytest.approx(trace.observed, abs=2 * calm.values[:, scorer.columns[name]].std())
+
+
+def test_a_series_that_leaves_a_level_that_was_learned_is_blamed(scorer, calm):
+    scores = scorer.score(changed(calm, slice(1900), 4, shifted(calm, 4, 2).values[:1900, 4]).batch())
+    assert scores.alert[1950:].any()
+    assert {alert.source for alert in scores.alerts if alert.id >= 1900} == {"m4"}
+
+
+def test_expected_values_are_steady_and_stay_behind_when_a_series_strays(scorer, calm):
+    scorer.score(shifted(calm[:600], 4, 2, start=500).batch())
+    expected = np.array(scorer.recent.read(scorer.recent.places(600), {"m4": 4}).series["m4"].expected)
+    healthy = calm.values[:600, 4]
+    assert np.abs(np.diff(expected[:500])).mean() < np.abs(np.diff(healthy[:500])).mean()
+    assert np.abs(expected - healthy)[:500].max() < healthy.std()
+    assert np.abs(expected - healthy)[500:].mean() < 0.5 * calm.values[:, 4].std()
+
+
 def test_a_mute_withholds_one_series_and_hides_no_other(scorer, calm):
     scorer.apply(AddMute("m4", None, 2e9, "", 0))
     scores = scorer.score(shifted(shifted(calm[:200], 4, 20, start=100), 9, 4, start=150).batch())

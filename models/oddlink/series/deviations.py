@@ -1,4 +1,9 @@
-"""Each series' error against its own past errors, smoothed backwards, and pooled into the evidence of a row."""
+"""Each series' error against its own past errors, smoothed backwards, and pooled into the evidence of a row.
+
+A faulty series spoils what is expected of its neighbors. Their errors are evidence of the fault too, but no fault of
+theirs: so a series' deviation counts an error only as far as the series itself has moved, or as it ordinarily does.
+The second is for two series that drift apart within their bands, of which neither looks moved.
+"""
 
 import math
 from typing import NamedTuple
@@ -28,9 +33,11 @@ ERRORS = np.dtype(
         ("trained_centre", "f8"),
         ("trained_variance", "f8"),
         ("trained_power", "f8"),  # the mean square of the clipped error
+        ("ordinary_move", "f8"),  # the root mean square in the history
         ("centre", "f8"),
         ("power", "f8"),
-        ("smoothed", "f8"),
+        ("misfit", "f8"),  # smoothed, like the next
+        ("deviation", "f8"),
         ("drift", "f8"),  # the recent mean square of clipped deviations by the trained statistics
     ],
     align=True,
@@ -38,19 +45,23 @@ ERRORS = np.dtype(
 
 
 class Rows(NamedTuple):
-    """A run of rows on their way through. The last three are filled in."""
+    """A run of rows on their way through, in standard units. Those after `doubt` are filled in."""
 
-    observed: Array  # (rows, series), in standard units; NaN for no value
+    observed: Array  # (rows, series); NaN for no value
+    moved: Array  # (rows, series): how far each value is from its own course
     expected: Array  # (rows, views, series); the errors' rolling centre is added
     doubt: Array
-    deviations: Array  # (rows, views, series); NaN for no value
+    misfits: Array  # (rows, views, series): errors in units of past errors, whoever caused them; NaN for no value
+    deviations: Array  # the part of each misfit that is the series' own
+    blend: Array  # (rows, series): the one expected value that people are shown
     scores: Array
     levels: Array  # the threshold at each row
 
     @classmethod
-    def of(cls, observed: Array, expectation: Expectation) -> "Rows":
-        deviations = np.empty_like(expectation.values)
-        return cls(observed, *expectation, deviations, np.zeros(len(observed)), np.zeros(len(observed)))
+    def of(cls, observed: Array, moved: Array, expectation: Expectation) -> "Rows":
+        misfits, deviations = np.empty((2, *expectation.values.shape), np.float32)
+        scores, levels = np.zeros((2, len(observed)))
+        return cls(observed, moved, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
 
 
 def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
@@ -61,7 +72,8 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
         errors = errors[known & (doubt <= max(_FLOOR, np.median(doubt[known])))]
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
         power = np.minimum((errors - centre) ** 2, _CLIP**2 * (variance + _FLOOR**2)).mean()
-        statistics[view, series] = centre, variance, power, centre, power, 0.0, 0.0
+        move = np.sqrt(np.mean(rows.moved[known, series].astype(np.float64) ** 2))
+        statistics[view, series] = centre, variance, power, move, centre, power, 0.0, 0.0, 0.0
 
 
 def pooled(deviations: Array) -> Array:
@@ -84,36 +96,50 @@ def _variance(errors: Record) -> float:
 
 @kernel
 def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
-    """Fill in a row's deviations, and return its evidence."""
-    for view in range(statistics.shape[0]):
-        for series in range(statistics.shape[1]):
-            errors, error = statistics[view, series], rows.observed[row, series] - rows.expected[row, view, series]
+    """Fill in a row's misfits, deviations and blend, and return its evidence.
+
+    The blend leans on the surest views, which keeps it steady, and on those that deviate, so that it shows why they do.
+    """
+    views = len(statistics)
+    for series in range(statistics.shape[1]):
+        observed, blend, weights = rows.observed[row, series], 0.0, 0.0
+        for view in range(views):
+            errors, error = statistics[view, series], observed - rows.expected[row, view, series]
             rows.expected[row, view, series] += errors.centre
-            if np.isnan(error):
-                rows.deviations[row, view, series] = np.nan
-                continue
             doubt = rows.doubt[row, view, series] ** 2
-            deviation = abs(error - errors.centre) / math.sqrt(_variance(errors) + doubt)
-            errors.smoothed += SMOOTHING * (deviation - errors.smoothed)
-            rows.deviations[row, view, series] = errors.smoothed
-            as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt)
-            errors.drift += (min(as_trained, _CLIP**2) - errors.drift) / _DRIFT_ROWS
-    return evidence_of(rows.deviations[row], top)
+            variance = _variance(errors) + doubt
+            if np.isnan(error):
+                rows.misfits[row, view, series] = rows.deviations[row, view, series] = np.nan
+                expected = np.float64(rows.expected[row, view, series])
+            else:
+                # With the centre, a series that leaves a level which has been learned has moved as well.
+                reach = max(rows.moved[row, series] + abs(errors.centre), errors.ordinary_move)
+                own, scale = min(max(error - errors.centre, -reach), reach), math.sqrt(variance)
+                errors.misfit += SMOOTHING * (abs(error - errors.centre) / scale - errors.misfit)
+                errors.deviation += SMOOTHING * (abs(own) / scale - errors.deviation)
+                rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
+                as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt)
+                errors.drift += (min(as_trained, _CLIP**2) - errors.drift) / _DRIFT_ROWS
+                expected = observed - own
+            weight = _share(view, views) * (1 + errors.deviation**2) / variance
+            blend, weights = blend + weight * expected, weights + weight
+        rows.blend[row, series] = blend / weights
+    return evidence_of(rows.misfits[row], top)
 
 
 @kernel
-def evidence_of(deviations: Array, top: Array) -> float:
-    """The square root of the highest deviations' root mean square, which tames spikes. 0 for a row without values."""
+def evidence_of(misfits: Array, top: Array) -> float:
+    """The square root of the highest misfits' root mean square, which tames spikes. 0 for a row without values."""
     for place in range(len(top)):
         top[place] = 0.0
     count = 0
-    for series in range(deviations.shape[1]):
-        if np.isnan(deviations[0, series]):
+    for series in range(misfits.shape[1]):
+        if np.isnan(misfits[0, series]):
             continue
         count += 1
         energy = 0.0
-        for view in range(len(deviations)):
-            energy += _share(view, len(deviations)) * np.float64(deviations[view, series]) ** 2
+        for view in range(len(misfits)):
+            energy += _share(view, len(misfits)) * np.float64(misfits[view, series]) ** 2
         place = len(top) - 1
         if energy > top[place]:
             while place > 0 and energy > top[place - 1]:

@@ -58,6 +58,12 @@ def _fill(windows: Array, usual: Array, stride: Array, inputs: Inputs) -> None:
                     doubt[MEAN, series] += unsure / oldest
 
 
+def moves_of(observed: Array, inputs: Inputs) -> Array:
+    """How far each value is from its own course: from its window's mean or its usual value, whichever is farther."""
+    moved: Array = np.abs(observed[:, None] - inputs.values[:, MEAN:]).max(axis=1)
+    return moved
+
+
 def carried_forward(standard: Array) -> Array:
     """A whole history filled in the same way, for fitting."""
     last_seen = np.where(np.isnan(standard), 0, np.arange(len(standard), dtype=np.int32)[:, None])

@@ -101,17 +101,16 @@ class Judge:
         rows.scores[row] = self._score(deviate(self._errors.copy(), rows, row, self._top))
         rows.levels[row] = self.level
 
-    def unsmoothed(self, rows: Rows) -> Array:
-        """The (views, series) deviations of a first row by itself. Nothing changes."""
+    def unsmoothed(self, rows: Rows) -> tuple[Array, Array]:
+        """The (views, series) misfits and deviations of a first row by itself. Nothing changes."""
         errors = self._errors.copy()
-        errors["smoothed"] = 0.0
+        errors["misfit"] = errors["deviation"] = 0.0
         deviate(errors, rows, 0, self._top)
-        deviations: Array = rows.deviations[0] / np.float32(SMOOTHING)
-        return deviations
+        return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
-    def score_of(self, deviations: Array) -> float:
-        """Of one row's (views, series) deviations, such as those that remain once muted series are left out."""
-        return self._score(evidence_of(deviations, self._top))
+    def score_of(self, misfits: Array) -> float:
+        """Of one row's (views, series) misfits, such as those that remain once muted series are left out."""
+        return self._score(evidence_of(misfits, self._top))
 
     def _score(self, evidence: float) -> float:
         return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0

@@ -42,7 +42,7 @@ class Localizer:
         ]
 
     def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
-        """Of one row: (views, series) deviations and expected values in standard units, and the values as sent."""
+        """Of one row: (views, series) deviations, the expected values in standard units, and the values as sent."""
         sizes = pooled(deviations)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
         first = int(ranked[0])
@@ -52,7 +52,7 @@ class Localizer:
 
         def divergence(series: int) -> Divergence:
             view = int(deviations[:, series].argmax())
-            value = self._scaling.centre[series] + expected[view, series] * self._scaling.unit[series]
+            value = self._scaling.centre[series] + expected[series] * self._scaling.unit[series]
             size = round(float(sizes[series]), 2)
             return Divergence(self._names[series], size, float(value), float(observed[series]), self._views[view])
 
@@ -92,6 +92,6 @@ class Localizer:
 
 def reason_of(found: Divergence) -> str:
     return (
-        f"observed {found.observed:.6g}, expected {found.expected:.6g} from {_SOURCES[found.view]}: "
-        f"deviation {found.deviation:.1f}"
+        f"observed {found.observed:.6g}, expected {found.expected:.6g}: "
+        f"deviation {found.deviation:.1f}, mostly against {_SOURCES[found.view]}"
     )

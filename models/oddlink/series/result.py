@@ -17,11 +17,11 @@ class Divergence(msgspec.Struct, gc=False):
 
     name: str
     deviation: float
-    """Its smoothed error, in units of its own past errors."""
+    """Its smoothed error, as far as it has moved itself, in units of its own past errors."""
     expected: float
     observed: float
     view: View
-    """What the expected value rests on."""
+    """The one in which it deviates most. The expected value blends them all."""
 
 
 class SeriesResult(Result, omit_defaults=True, gc=False):

@@ -19,7 +19,7 @@ from oddlink.series.catalog import DETECTORS
 from oddlink.series.deviations import Rows, pooled
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
-from oddlink.series.inputs import inputs_of, rows_at_once
+from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.localization import Localizer
@@ -77,7 +77,8 @@ class SeriesScorer:
         given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
         self.memory.take(history[given])
         last = given[-self.recent.room :]
-        self._remember(history.t[last], Rows(*(each[last] for each in rows)), history.values[last], False)
+        rows = Rows(*(each[last] for each in rows))
+        self._remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], pooled(rows.deviations))
 
     def score(
         self, batch: SeriesBatch, *, learn: bool = True, explain: Explain = "alerts", record: bool = True
@@ -129,13 +130,13 @@ class SeriesScorer:
 
         def explained(row: int, deviations: Array, alert: bool) -> SeriesResult:
             score = float(rows.scores[row])
-            result = self.localizer.explain(score, alert, deviations, rows.expected[row], values[row])
+            result = self.localizer.explain(score, alert, deviations, rows.blend[row], values[row])
             result.flags = scores.flags_of(chosen[row])
             return result
 
         def raise_alert(row: int) -> None:
             """A muted series is set aside as if it were missing: what is left may still call for an alert."""
-            deviations, window = rows.deviations[row], windows[row : row + 1].copy()
+            misfits, deviations, window = rows.misfits[row], rows.deviations[row], windows[row : row + 1].copy()
             while True:
                 result = explained(row, deviations, True)
                 alert = self._alert(result, row, float(t[row]), float(arrived[row]), values[row], rows.levels[row])
@@ -144,8 +145,8 @@ class SeriesScorer:
                 scores.raised["muted"][chosen[row]] = True
                 window[:, :, self.columns[alert.source]] = np.nan
                 without = self._judge.unsmoothed(self._expected(window, usual[row : row + 1]))
-                deviations = np.minimum(deviations, without)
-                if self._judge.score_of(deviations) < rows.levels[row]:
+                misfits, deviations = np.minimum((misfits, deviations), without)
+                if self._judge.score_of(misfits) < rows.levels[row]:
                     return
             scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
             if learn and record:
@@ -168,11 +169,11 @@ class SeriesScorer:
                 scores.explained[int(chosen[row])] = explained(row, rows.deviations[row], False)
         if learn:
             self._tally["rows"] += len(chosen)
-            self._remember(t, rows, values, scores.alert[chosen])
+            self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
 
     def _expected(self, windows: Array, usual: Array) -> Rows:
-        expectation = self._detector.expectation(self._weights, inputs_of(windows, usual, self._scaling))
-        return Rows.of(windows[:, 0].copy(), expectation)
+        observed, inputs = windows[:, 0].copy(), inputs_of(windows, usual, self._scaling)
+        return Rows.of(observed, moves_of(observed, inputs), self._detector.expectation(self._weights, inputs))
 
     def _alert(self, result: SeriesResult, row: int, t: float, arrived: float, values: Array, level: float) -> Alert:
         """Of a row's values it keeps those that it names: all of them would be 20 kB for 500 series."""
@@ -196,11 +197,9 @@ class SeriesScorer:
             neighbors=neighbors,
         )
 
-    def _remember(self, t: Array, rows: Rows, values: Array, alert: Array | bool) -> None:
-        view = np.nan_to_num(rows.deviations).argmax(axis=1)[:, None]
-        expected = self._scaling.original(np.take_along_axis(rows.expected, view, axis=1)[:, 0])
-        alerts = np.broadcast_to(alert, len(t))
-        self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, pooled(rows.deviations)))
+    def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
+        expected = self._scaling.original(rows.blend)
+        self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, deviations))
 
     def check(self, command: Command) -> None:
         """Raise what `apply` would raise now."""

@@ -17,7 +17,7 @@ from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, ticks_of
-from oddlink.series.inputs import carried_forward, inputs_of, rows_at_once
+from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
 from oddlink.series.scorer import SeriesScorer
@@ -66,7 +66,7 @@ def train(
     lesson = whole._replace(graph=_graph_of(whole, history.names))
     detector = DETECTORS[options.detector]
 
-    weights, expectation, usual = _cross_fitted(detector, lesson, scaling, ticks, period)
+    weights, expectation, usual, moved = _cross_fitted(detector, lesson, scaling, ticks, period)
     profile = fit_profile(standard, ticks, period)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
     weights |= {"profile": profile, **sketch_of(profile)}
@@ -74,6 +74,7 @@ def train(
     if options.detector in ("graph", "gdn"):
         alone = _cross_fitted(ALONE, lesson, scaling, ticks, period)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
+        del alone
         if not facts["helped"]:
             notes.append(
                 "the graph adds nothing on this history: on held-out rows, no series is predicted better with its "
@@ -96,7 +97,7 @@ def train(
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
-    SeriesScorer(state).begin(on_ticks, Rows.of(standard, expectation), usual, threshold or Threshold())
+    SeriesScorer(state).begin(on_ticks, Rows.of(standard, moved, expectation), usual, threshold or Threshold())
     return Bundle.of(state, facts)
 
 
@@ -168,8 +169,8 @@ def _folds(rows: int) -> Iterator[slice]:
 
 def _cross_fitted(
     detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float
-) -> tuple[Weights, Expectation, Array]:
-    """The weights to serve, and for each third of the history what a fit to the rest expects and finds usual.
+) -> tuple[Weights, Expectation, Array, Array]:
+    """The weights to serve, and for each third of the history what a fit to the rest expects, finds usual and moved.
 
     Errors on the rows that a model was fitted to are too small, and would make every later row look odd.
     """
@@ -179,7 +180,7 @@ def _cross_fitted(
     padded = np.concatenate([np.full((window, size), np.nan, np.float32), lesson.standard])
     windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
     expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
-    usual = np.empty_like(lesson.standard)
+    usual, moved = np.empty_like(lesson.standard), np.empty_like(lesson.standard)
     for fold in _folds(rows):
         taught = lesson.taught.copy()
         taught[fold] = False
@@ -190,8 +191,9 @@ def _cross_fitted(
             block = slice(start, min(start + rows_at_once(window, size), fold.stop))
             inputs = inputs_of(np.ascontiguousarray(windows[block]), usual[block], scaling)
             expectation.values[block], expectation.doubt[block] = detector.expectation(fitted, inputs)
+            moved[block] = moves_of(lesson.standard[block], inputs)
             lesson.progress(stage, block.stop, rows)
-    return weights, expectation, usual
+    return weights, expectation, usual, moved
 
 
 def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:
