@@ -54,6 +54,8 @@ def test_files_that_do_not_fit_the_model_are_refused(tmp_path, folder, calm):
     (tmp_path / "rows.csv").write_text("t,x\n1,2\n2,3\n")
     with pytest.raises(InputError, match="no column is one of the model's series"):
         oddlink("score", tmp_path / "rows.csv", *arguments)
+    with pytest.raises(InputError, match="would be overwritten"):
+        oddlink("score", tmp_path / "rows.csv", "--model", folder, "--out", tmp_path / "rows.csv")
     with pytest.raises(InputError, match="give a FILE, or else"):
         oddlink("train", "--out", tmp_path / "bundle")
 

@@ -95,6 +95,14 @@ def _variance(errors: Record) -> float:
 
 
 @kernel
+def _believed(rest: float, errors: Record) -> float:
+    """Of an error past the series' own move. A healthy value lies within two ordinary moves of its course, so up to
+    that the expectation may be right. Well beyond it, a neighbor has spoiled the expectation."""
+    believed: float = rest / (1 + (rest / (2 * errors.ordinary_move + _FLOOR)) ** 4)
+    return believed
+
+
+@kernel
 def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
     """Fill in a row's misfits, deviations and blend, and return its evidence.
 
@@ -120,7 +128,7 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt)
                 errors.drift += (min(as_trained, _CLIP**2) - errors.drift) / _DRIFT_ROWS
-                expected = observed - own
+                expected = observed - own - _believed(error - errors.centre - own, errors)
             weight = _share(view, views) * (1 + errors.deviation**2) / variance
             blend, weights = blend + weight * expected, weights + weight
         rows.blend[row, series] = blend / weights

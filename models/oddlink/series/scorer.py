@@ -23,13 +23,13 @@ from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.localization import Localizer
-from oddlink.series.memory import SPARES, Memory
+from oddlink.series.memory import Memory
 from oddlink.series.phase import Season
 from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
 from oddlink.series.result import SeriesInfo, SeriesResult, SeriesScores
+from oddlink.series.roll_out import take_fitted
 from oddlink.series.settings import FIRST_DATE, SeriesSettings
 from oddlink.settings import Limits, Threshold
-from oddlink.state.segment import Segment, TableSegment, unpack
 from oddlink.state.state import State
 from oddlink.training.bundle import Bundle, Model
 
@@ -210,12 +210,8 @@ class SeriesScorer:
     def apply(self, command: Command) -> object:
         self.check(command)
         match command:
-            case AddMute():
-                return self.casebook.add_mute(command)
-            case RemoveMute():
-                self.casebook.remove_mute(command.id)
-            case SetVerdict():
-                return self.casebook.set_verdict(command)
+            case AddMute() | RemoveMute() | SetVerdict():
+                return self.casebook.apply(command)
             case Freeze():
                 self._tally["frozen"] = command.frozen
             case SetThreshold():
@@ -233,15 +229,7 @@ class SeriesScorer:
         """
         self.check_roll_out(bundle)
         rule, held, timed = rule_of(self._judge.alarm[0]), self.memory.history(), self.settings.grid.timed
-        theirs = [segment for segment in map(unpack, bundle.segments) if _is_fitted(segment)]
-        ours = (each for each in self.state.segments() if isinstance(each, TableSegment) and not _is_fitted(each))
-        self.state.take_tables(State(itertools.chain(theirs, ours)))
-        spares = self.state.ledger(SPARES, int)
-        for name in list(spares):
-            spares.remove(name, self.state.position)
-        for name, column in bundle.state().ledger(SPARES, int).items():
-            spares.put(name, column, self.state.position)
-        bundle.model.put_in(self.state)
+        take_fitted(self.state, bundle)
         self._open()
         self._tally["fitted_at"] = self._tally["rows"]
         self.apply(SetThreshold(rule))
@@ -286,8 +274,3 @@ class SeriesScorer:
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
         spare._judge.score_of(np.zeros((1, 1), np.float32))
         spare.apply(SetThreshold(Threshold()))
-
-
-def _is_fitted(segment: Segment) -> bool:
-    """Whether a segment is of a table whose shape or meaning comes from the model."""
-    return isinstance(segment, TableSegment) and segment.name.removeprefix("small:").startswith("series")

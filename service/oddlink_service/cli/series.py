@@ -10,6 +10,7 @@ import typer
 
 from oddlink.errors import InputError
 from oddlink_service.cli.display import note, progress_bars, summary, table
+from oddlink_service.cli.file_options import check_outputs
 from oddlink_service.cli.model_options import describe_threshold, with_threshold_options
 from oddlink_service.cli.option_groups import Option, option_group
 from oddlink_service.cli.report_option import ReportPath, named, start_report
@@ -121,15 +122,13 @@ def score(
 ) -> None:
     """Score each row, carrying on from the end of the bundle's history."""
     from oddlink.commands import SetThreshold
-    from oddlink.events.writing import check_output, write_frame
+    from oddlink.events.writing import write_frame
     from oddlink.series.offline import check_fit, score_file
     from oddlink.series.scorer import SeriesScorer
     from oddlink.training.bundle import Bundle
 
-    check_output(out)
+    check_outputs([out, report], [file])
     page = start_report(report)
-    if out.exists() and file.exists() and out.samefile(file):
-        raise InputError("--out is the file to score: choose another")
     scorer = SeriesScorer(Bundle.load(model).state())
     if rule:
         scorer.apply(SetThreshold(rule))
@@ -184,6 +183,7 @@ def evaluate(
     from oddlink.series import evaluation
     from oddlink.series.files import read_labels, read_root_causes
 
+    check_outputs([report], [path for path in (file, later, labels, root_causes) if path])
     page = start_report(report)
     choices = {name.strip(): _options(model, detector=name.strip()) for name in detector.split(",")}
     first = _read(file, reading)
