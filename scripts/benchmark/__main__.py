@@ -13,6 +13,7 @@ from scripts.benchmark.bench import Bench
 SECTIONS = [
     "headline",
     "training",
+    "detectors",
     "batches",
     "singles",
     "commands",

@@ -10,7 +10,7 @@ from scripts.benchmark.singles import STORES
 from scripts.benchmark.traffic import json_batches
 from tests.service import Service
 
-SENT_EDGES = 500_000
+SENT_EDGES, FEW_EDGES = 500_000, 1000
 
 
 def run(bench: Bench) -> None:
@@ -22,6 +22,10 @@ def run(bench: Bench) -> None:
     frame.write_csv(file)
     seconds, peak = bench.command("score", file, "--model", bundle, "--out", bench.folder / "scores.csv")
     bench.show_rate(f"oddlink score, {frame.height:,} edges of CSV", frame.height / seconds, 3, f"{peak / 1e9:.2f} GB")
+
+    frame[:FEW_EDGES].write_csv(few := bench.folder / "few.csv")
+    seconds, peak = bench.command("score", few, "--model", bundle, "--out", bench.folder / "scores.csv")
+    bench.show(f"oddlink score, {FEW_EDGES:,} edges of CSV", f"{seconds:.1f} s, {peak / 1e9:.2f} GB")
 
     frame = bench.stream(SENT_EDGES)
     frame.write_csv(file)

@@ -2,13 +2,14 @@
 
 import time
 
+from oddlink.alerting.filed import Filed
 from oddlink.scorer import GraphScorer
 from oddlink.training.bundle import Bundle
 from scripts.benchmark.bench import Bench
 from tests.incidents.alerts import Desk, alert
 from tests.service import Service
 
-FLOOD, INCIDENTS, ALERTS_EACH, REPEATS = 200_000, 10_000, 8, 30
+FLOOD, INCIDENTS, ALERTS_EACH, REPEATS = 120_000, 10_000, 8, 30
 FLOODS = {
     "one source": lambda n: alert(n, "bot", f"target-{n}", n / 100),
     "many sources on a hub": lambda n: alert(n, f"bot-{n}", "hub", n / 100, hubs=["hub"]),
@@ -19,10 +20,9 @@ QUERIES = ["incidents", "incidents?order=score", "incidents?node=source-7", "inc
 
 def run(bench: Bench) -> None:
     for name, make in FLOODS.items():
-        casebook, alerts = Desk().book, [make(number) for number in range(bench.scaled(FLOOD))]
+        casebook, alerts = Desk().book, [Filed.of(make(number)) for number in range(bench.scaled(FLOOD))]
         started = time.process_time()
-        for each in alerts:
-            casebook.file(each)
+        casebook.file_all(alerts)
         bench.show(f"filing, {name}", f"{(time.process_time() - started) / len(alerts) * 1e6:.0f} µs an alert")
 
     scorer = GraphScorer.cold()

@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -18,7 +19,7 @@ from tests.service import Service
 
 USERS, HISTORY = 2000, 30_000
 WINDOWS_EVENTS, OTHER_EVENTS, OTLP_MAPS = 100_000, 10_000, 2000
-BATCH, LARGE_BATCH_BYTES = 1000, 10_000_000
+SINGLY, BATCH, LARGE_BATCH_BYTES = 300, 1000, 10_000_000
 LEAST_WINDOWS_RATE, MOST_LARGE_BATCH_SECONDS = 20_000, 2.0
 
 EVENTS, HEC, OTLP = "/v1/graphs/default/events", "/services/collector/event", "/v1/logs"
@@ -33,6 +34,7 @@ def run(bench: Bench) -> None:
     history.write_text(written.lines(map(written.nxlog, written.made(taken, users=USERS))))
     seconds = bench.command("convert", history, "--out", bench.folder / "logons.jsonl").seconds
     bench.show(f"oddlink convert, {history.stat().st_size / 1e6:.0f} MB of NXLog", f"{seconds:.1f} s with start-up")
+    _convert_by_mapping(bench)
     bench.command("train", history, "--out", bundle, "--epochs", 1)
 
     def batches(write: Callable[[written.Made], Any], count: int, size: int = BATCH) -> Iterator[Records]:
@@ -71,6 +73,8 @@ def run(bench: Bench) -> None:
         what, target = f"an array of {len(large[0]) / 1e6:.1f} MB, slowest of 3", f"{MOST_LARGE_BATCH_SECONDS:g} s"
         bench.show(what, f"{slowest:.2f} s", target, slowest <= MOST_LARGE_BATCH_SECONDS)
 
+        singly = _post(service, EVENTS, list(map(_lines, batches(written.nxlog, SINGLY, 1))), {}, SINGLY)[0]
+        bench.show("Windows from NXLog, one a request, median", f"{statistics.median(singly) * 1000:.2f} ms")
         measure("Windows through HEC", HEC, map(_hec, batches(written.nxlog, few)))
         as_text = [list(map(written.as_line, batch)) for batch in batches(written.nxlog, few)]
         measure("Windows as text through OTLP, gzipped protobuf", OTLP, map(_protobuf, as_text), headers=PROTOBUF)
@@ -81,6 +85,20 @@ def run(bench: Bench) -> None:
         measure("Windows as maps through OTLP, JSON", OTLP, as_json, headers={"Content-Type": "application/json"})
         for write in written.WRITERS[2:]:
             measure(f"{write.__name__}, a short record a line", EVENTS, map(_lines, batches(write, few)))
+
+
+def _convert_by_mapping(bench: Bench) -> None:
+    """A format that the user describes in a file."""
+    count, (log, mapping) = (
+        bench.scaled(WINDOWS_EVENTS, 1000),
+        (bench.folder / name for name in ("own.json", "own.toml")),
+    )
+    names = {"time": "when", "user": "who", "source": "client", "destination": "server", "outcome": "result"}
+    mapping.write_text("".join(f'{field} = "{key}"\n' for field, key in names.items()))
+    events = map(written.normalised, written.made(count, users=USERS))
+    log.write_text(written.lines({key: event[field] for field, key in names.items()} for event in events))
+    seconds = bench.command("convert", log, "--mapping", mapping, "--out", bench.folder / "own.jsonl").seconds
+    bench.show(f"oddlink convert, {count:,} records by a mapping", f"{count / seconds:,.0f}/s with start-up")
 
 
 def _post(service: Service, path: str, bodies: list[bytes], headers: Any, events: int) -> tuple[list[float], float]:

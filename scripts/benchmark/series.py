@@ -72,6 +72,11 @@ def run(bench: Bench) -> None:
             answer = service.http.post("/v1/series/hosts/points", content=body)
             waits.append(time.perf_counter() - started)
             served.append(answer.raise_for_status().json()["results"][0]["score"])
+        batch = frame[rows + singles : rows + 2 * singles].write_ndjson().encode()
+        started = time.perf_counter()
+        accepted = service.http.post("/v1/series/hosts/points", content=batch).raise_for_status().json()["accepted"]
+        batch_rate = accepted / (time.perf_counter() - started)
     show("one row, over REST with Redis", waits)
+    bench.show(f"{accepted:,} rows in one request", f"{batch_rate:,.0f} rows/s")
     apart = np.abs(np.array(served) - offline).max()
     bench.show("served against offline, across a kill -9", f"differ by at most {apart:g}", "equal", apart == 0)

@@ -29,4 +29,5 @@ def run(bench: Bench) -> None:
 
 
 def _waits(load: Load) -> str:
-    return f"p50 {load.milliseconds(50):.2f} ms, p99 {load.milliseconds(99):.2f} ms, {load.cpu}"
+    median, tail, most = map(load.milliseconds, (50, 99, 100))
+    return f"p50 {median:.2f}, p99 {tail:.2f}, slowest {most:.0f} ms; {load.cpu}"
