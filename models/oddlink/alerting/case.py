@@ -40,7 +40,7 @@ def step_of(alert: Filed) -> Step:
     return Step(alert.source, alert.target, alert.account, alert.failed, alert.t, alert.score, alert.id)
 
 
-class Case(msgspec.Struct, kw_only=True):
+class Case(msgspec.Struct, kw_only=True, gc=False):
     """A tally counts alerts by name."""
 
     id: int

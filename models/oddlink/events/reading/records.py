@@ -2,7 +2,8 @@
 
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddlink.errors import InputError
+from oddlink.events.batch import MAX_COLUMNS
 from oddlink.events.reading.cells import as_text
 from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, check_names, list_names
 
@@ -92,8 +94,42 @@ def _wrong_width(width: int, names: Sequence[str]) -> str:
 
 
 def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hints) -> Piece:
-    records: list[dict[str, Any]] = []
     faults: list[Fault] = []
+    columns = _columns_of_alike(texts) or _columns_of_any(texts, hints, faults)
+    mixed: set[str] = set()
+    cells = pl.DataFrame([_series(name, values, faults, mixed) for name, values in columns.items()])
+    return Piece(cells, np.array(lines, dtype=np.int64), faults, mixed)
+
+
+def _columns_of_alike(texts: Sequence[str | msgspec.Raw]) -> dict[str, list[Any]]:
+    """Nothing, unless all records have the keys of the first. Structs are decoded in a third of the time of dicts."""
+    try:
+        first = _decode(texts[0])
+        nested = {name: first[name] for name in _MESSAGES if name in first}
+        if not all(isinstance(part, dict) and len(part) <= MAX_COLUMNS for part in (first, *nested.values())):
+            return {}
+        record = _struct_of(first, {name: _struct_of(message, {}) for name, message in nested.items()})
+        columns = _fields(list(map(msgspec.json.Decoder(record).decode, texts)), first)
+    except (IndexError, ValueError, msgspec.DecodeError, RecursionError):  # a ValueError is for a key with a quote
+        return {}
+    for name, keys in nested.items():
+        columns |= {NESTED + key: values for key, values in _fields(columns.pop(name), keys).items()}
+    return columns
+
+
+def _struct_of(keys: Collection[str], types: dict[str, type]) -> type:
+    check_names(keys)
+    names = {f"field{place}": key for place, key in enumerate(keys)}
+    fields = [(field, types.get(key, Any)) for field, key in names.items()]
+    return msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
+
+
+def _fields(structs: list[Any], keys: Iterable[str]) -> dict[str, list[Any]]:
+    return {key: list(map(attrgetter(f"field{place}"), structs)) for place, key in enumerate(keys) if key}
+
+
+def _columns_of_any(texts: Sequence[str | msgspec.Raw], hints: Hints, faults: list[Fault]) -> dict[str, list[Any]]:
+    records: list[dict[str, Any]] = []
     for text in texts:
         try:
             records.append(_decode(text))
@@ -105,9 +141,7 @@ def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hi
         if {dict, list}.intersection(map(type, columns.get(name, ()))):
             messages = _messages(columns.pop(name), hints, faults)
             columns |= {NESTED + key: values for key, values in _columns(messages).items()}
-    mixed: set[str] = set()
-    cells = pl.DataFrame([_series(name, values, faults, mixed) for name, values in columns.items()])
-    return Piece(cells, np.array(lines, dtype=np.int64), faults, mixed)
+    return columns
 
 
 def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
