@@ -92,6 +92,7 @@ def test_the_switches_show_in_the_graph(oddlink):
     lines = [line.split() for line in oddlink("admin", "show").splitlines()]
     assert ["frozen", "yes"] in lines
     assert ["threshold", "4.5"] in lines
+    assert ["rule", "fixed", "4.5"] in lines
     assert ["frozen", "no"] in [line.split() for line in oddlink("admin", "thaw").splitlines()]
 
 
@@ -108,6 +109,13 @@ def test_send_posts_a_file_in_time_order_and_tail_prints_its_alerts(
     printed = oddlink("tail", "--after", -1, "--count", len(expected), "--json").splitlines()
     assert [json.loads(line)["score"] for line in printed] == expected
     assert "stranger -> server-" in oddlink("tail", "--after", -1, "--count", len(expected))
+
+
+def test_send_says_when_it_makes_a_graph_since_the_name_may_be_a_slip(service, edge_stream, tmp_path):
+    edge_stream[:5].write_csv(tmp_path / "few.csv")
+    words = "send", tmp_path / "few.csv", "--url", service.url, "--graph", "defualt"
+    assert ["no graph called defualt" in command.oddlink(*words).stderr for _ in range(2)] == [True, False]
+    service.http.delete("/v1/graphs/defualt")
 
 
 def test_send_posts_logons_as_they_are_scored_offline(

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from oddlink.errors import InputError
 from oddlink.events.batch import Column
+from oddlink.events.frames import is_label
 from oddlink.events.sifting import Parsed, Sieve
 from oddlink.events.values import name_of
 from oddlink.events.wire import BatchTooLargeError, check_cells, other_times
@@ -36,8 +37,6 @@ def read_arrow(body: bytes, columns: Sequence[Column] | None, now: float, check_
     if "t" not in given and (other := next((name for name in other_times(columns) if name in given), None)):
         given["t"] = given.pop(other)
     if columns is None:
-        from oddlink.events.frames import is_label  # imports Polars, which serving a bundle does without
-
         names = [name for name in given if name not in _FIELDS and not is_label(name) and _is_name(name)]
         columns = [Column(name, _kind(given[name])) for name in names]
     check_cells(len(table), len(columns))

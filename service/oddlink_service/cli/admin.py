@@ -135,8 +135,9 @@ def threshold(
 def _show(remote: Remote, description: object) -> None:
     import msgspec
 
-    facts: dict[str, object] = {}
-    for name, value in msgspec.to_builtins(description).items():
+    about, facts = msgspec.to_builtins(description), dict[str, object]()
+    about["rule"] = "{rule} {value:g}".format(**about["rule"])
+    for name, value in about.items():
         parts = {f"{name}: {part}": each for part, each in value.items()} if isinstance(value, dict) else {name: value}
         for label, each in parts.items():
             facts[label.replace("_", " ")] = _abridged(each) if isinstance(each, list) else each

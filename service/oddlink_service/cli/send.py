@@ -43,7 +43,7 @@ def send(
             points, unreadable = _points(client, files, reading)
             total, posts = len(points), _post_points(client, points, counts)
         else:
-            rules = _reading_of(client)
+            rules = _reading_of(client, remote.name)
             history = load(files, reading, columns=rules.columns, naming=rules.naming, progress=progress)
             total, unreadable = history.ordered.height, history.bad.height
             posts = _post(client, history.ordered, counts)
@@ -62,7 +62,7 @@ def send(
         raise InputError("the service took none of the rows")
 
 
-def _reading_of(client: "Client") -> "Reading":
+def _reading_of(client: "Client", graph: str) -> "Reading":
     from oddlink_service.client import RefusedError
     from oddlink_service.messages import Reading
 
@@ -71,6 +71,7 @@ def _reading_of(client: "Client") -> "Reading":
     except RefusedError as refusal:
         if refusal.status != 404:
             raise
+        note(f"There is no graph called {graph}: it will be made, with no bundle.")
         return Reading(None, {})
 
 

@@ -85,6 +85,8 @@ class Connection:
             self.answered()
             if response.is_success or response.status_code == 422:
                 return response.content
+            if response.status_code == 401 and not self._headers:
+                raise RefusedError("it needs a token: give --token or ODDLINK_TOKEN, or in Python `token=`", 401)
             raise RefusedError.of(response.content, response.status_code)
 
     def socket(self, path: str) -> ClientConnection:

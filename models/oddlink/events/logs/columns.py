@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from oddlink.events.batch import Column, LogonBatch, pack_numbers, pack_texts
 from oddlink.events.logs.logon import Logon
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def logon_batch(logons: Sequence[Logon], columns: Sequence[Column] | None, now: float) -> LogonBatch:
@@ -35,10 +34,8 @@ def logon_batch(logons: Sequence[Logon], columns: Sequence[Column] | None, now: 
     return batch
 
 
-def logon_frame(logons: Sequence[Logon]) -> "pl.DataFrame":
+def logon_frame(logons: Sequence[Logon]) -> pl.DataFrame:
     """With `id` and every attribute that some logon has, though it be null throughout."""
-    import polars as pl
-
     texts = {
         "user": [logon.user for logon in logons],
         "source": [logon.source for logon in logons],
