@@ -6,6 +6,7 @@ import pytest
 
 from oddlink.commands import Erase
 from oddlink.events.batch import unpack_texts
+from oddlink.events.frames import batch_of
 from oddlink_service.replica import checkpoints, saving
 from oddlink_service.replica import replica as replica_module
 from oddlink_service.replica.entries import payload_of
@@ -148,6 +149,25 @@ async def test_scoring_goes_on_while_a_large_state_is_copied(start, bundle, batc
     checkpoint = await saved(replicas)
     assert checkpoint.mark.position > 5
     assert await digest(await start({})) == replayed(bundle, sent)
+
+
+@on_one_store
+@pytest.mark.parametrize(("last", "sliced"), [("one edge", True), ("a batch", False)])
+async def test_a_small_state_is_copied_in_slices_only_if_little_would_be_copied_twice(
+    start, bundle, edge_stream, no_chores, monkeypatch, last, sliced
+):
+    for name, value in {"_ENTRIES_MEANWHILE": 1, "_REPEATED_SHARE": 0.05, "_DELTA_SHARE": -1}.items():
+        monkeypatch.setattr(saving, name, value)
+    replicas, sent = await start(), [batch_of(edge_stream)]
+    sent += [edge("a", "b", sent[0])] * (last == "one edge")
+    await post(replicas, sent)
+
+    async def score_between():
+        await post(replicas, [edge("c", "d", sent[0])])
+
+    before_call(monkeypatch, replicas.store, "put", score_between)
+    assert (await saved(replicas)).mark.position == len(sent) + sliced
+    assert await digest(await start({})) == replayed(bundle, [*sent, edge("c", "d", sent[0])])
 
 
 @on_one_store

@@ -5,8 +5,11 @@ import threading
 
 import pytest
 
+from oddlink.alerting.casebook import Casebook
+from oddlink.alerting.incidents import AlertQuery
 from oddlink.commands import AddMute, Freeze, RemoveMute, SetThreshold
 from oddlink.errors import InputError, NotFoundError
+from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.series.batch import SeriesBatch
 from oddlink.settings import Threshold
@@ -216,3 +219,17 @@ async def test_an_entry_from_a_newer_version_stops_this_replica_instead_of_split
     await replicas.store.append("g", (await replicas.store.checkpoint("g")).mark, b"\x63from the future")
     with pytest.raises(StoreError, match="newer oddlink"):
         await digest(replicas)
+
+
+@on_one_store
+async def test_a_storm_is_answered_before_its_alerts_are_filed_and_a_reader_still_sees_them(
+    start, edge_stream, monkeypatch
+):
+    replica = await (await start()).get("g")
+    await replica.command(SetThreshold(Threshold("fixed", 0.1)))
+    answered, file_all = threading.Event(), Casebook.file_all
+    monkeypatch.setattr(Casebook, "file_all", lambda book, alerts: answered.wait(10) and file_all(book, alerts))
+    scores, _, _ = await replica.submit(batch_of(edge_stream.head(200)))
+    stored = asyncio.create_task(replica.read(lambda scorer: scorer.casebook.alerts(AlertQuery(limit=200)).items))
+    answered.set()
+    assert len(await stored) == scores.alert.sum() > 100

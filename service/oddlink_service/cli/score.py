@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddlink.errors import InputError
 from oddlink_service.cli.display import progress_bars, summary, table
-from oddlink_service.cli.file_options import FileOptions, Files, load, time_span, with_file_options
+from oddlink_service.cli.file_options import FileOptions, Files, check_outputs, load, time_span, with_file_options
 from oddlink_service.cli.model_options import describe_threshold, with_threshold_options
 from oddlink_service.cli.report_option import ReportPath, named, start_report
 
@@ -41,7 +40,7 @@ def score(
     from oddlink.events.writing import write_frame
     from oddlink.training.bundle import Bundle
 
-    _check_outputs([out, *([incidents] if incidents else [])], files)
+    check_outputs([out, incidents], files)
     page = start_report(report)
     bundle = Bundle.load(model)
     scorer, reading = history_scores.scorer_of(bundle), history_scores.as_trained(reading, bundle)
@@ -78,17 +77,6 @@ def score(
     facts["took"] = f"{time.monotonic() - started:.1f} s"
     summary(f"Scored with {scorer.model.name} and wrote {written}", facts)
     _show(found)
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    from oddlink.events.writing import check_output
-
-    taken = {path.resolve() for path in inputs}
-    for path in outputs:
-        check_output(path)
-        if path.resolve() in taken:
-            raise InputError(f"{path} is given twice, and writing it would destroy the other: choose another name")
-        taken.add(path.resolve())
 
 
 def _show(found: "list[Incident]") -> None:
