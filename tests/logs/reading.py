@@ -29,9 +29,9 @@ def parties(logon):
     return logon.user, logon.source, logon.destination, logon.failed
 
 
-def why(record, verdict, **options):
+def why(record, fate, **options):
     """The cause for which the one record was passed over."""
     reader = read(record, **options)
     assert not reader.logons
-    [cause] = reader.tally.commonest(verdict)
+    [cause] = reader.tally.commonest(fate)
     return cause.cause

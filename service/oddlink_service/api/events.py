@@ -207,8 +207,8 @@ def _add_passed_over(answer: EventsReply, reader: LogReader) -> None:
     answer.causes = {cause.cause: cause.count for cause in causes[:_CAUSES_IN_REPLY]}
     if answer.results is not None and reader.passed_over:
         scored, answer.results, taken = answer.results, [], 0
-        for before, verdict, cause in reader.passed_over:
+        for before, fate, cause in reader.passed_over:
             answer.results += scored[taken:before]
-            answer.results.append(Ignored(cause) if verdict == "ignored" else Answer(error=cause))
+            answer.results.append(Ignored(cause) if fate == "ignored" else Answer(error=cause))
             taken = before
         answer.results += scored[taken:]

@@ -37,8 +37,6 @@ _ROLES = {
 }
 _RUN_SHOWN = 4
 """More numbered columns than this that were read alike are shown as one line."""
-_LEAST_DATE = 3e8
-"""1979. Earlier times are counted from the start of a data set, not from 1970."""
 
 _OPTIONS = [
     Option("u", str | None, "COLUMN", "The source's column: its name, or its position from 1."),
@@ -109,7 +107,7 @@ def _counting(names: list[str]) -> range:
 
 
 def time_span(first: float, last: float) -> str:
-    from oddlink.events.times import rfc3339
+    from oddlink.events.times import COUNTS_BELOW, rfc3339
 
-    ends = (rfc3339(int(t)) if first >= _LEAST_DATE else f"{t:,.0f} s" for t in (first, last))
+    ends = (rfc3339(int(t)) if first >= COUNTS_BELOW else f"{t:,.0f} s" for t in (first, last))
     return f"{' to '.join(ends)} ({(last - first) / 86_400:,.1f} days)"

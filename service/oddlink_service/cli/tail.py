@@ -12,8 +12,6 @@ from oddlink_service.cli.remote import Remote, with_graph_or_series
 if TYPE_CHECKING:
     from oddlink.alerting.result import Alert
 
-_LATEST_DATE = 253_402_300_799
-
 
 @with_graph_or_series
 def tail(
@@ -36,7 +34,9 @@ def tail(
 def _line(alert: "Alert") -> str:
     from datetime import UTC, datetime
 
-    when = datetime.fromtimestamp(min(alert.t, _LATEST_DATE), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    from oddlink.events.batch import MAX_TIME
+
+    when = datetime.fromtimestamp(min(alert.t, MAX_TIME - 1), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     account = f" as {alert.account}" if alert.account not in (None, alert.source, alert.target) else ""
     near = f"  near {alert.neighbors[0].node}: {alert.neighbors[0].reason}" if alert.neighbors else ""
     what = f"{alert.source} -> {alert.target}{account}"

@@ -12,7 +12,7 @@ from oddlink.events.history import counted
 from oddlink.events.logs.rules import Mapping, listed
 from oddlink.events.logs.shortened import Shortened
 from oddlink.events.logs.suggestions import suggested_domains, suggested_hosts
-from oddlink.events.logs.tally import Cause, Tally, Verdict
+from oddlink.events.logs.tally import Cause, Fate, Tally
 
 _CAUSES_SHOWN = 8
 
@@ -29,11 +29,11 @@ class LogFiles:
     def formats(self) -> Counter[str]:
         return sum((tally.logons for tally in self.tallies.values()), Counter())
 
-    def passed_over(self, verdict: Verdict) -> list[tuple[Path, Cause]]:
+    def passed_over(self, fate: Fate) -> list[tuple[Path, Cause]]:
         """Each cause with its count in all the files, and the file where it is first met. The commonest come first."""
         merged: dict[str, tuple[Path, Cause]] = {}
         for path, tally in self.tallies.items():
-            for cause in tally.commonest(verdict):
+            for cause in tally.commonest(fate):
                 _, total = merged.setdefault(cause.cause, (path, Cause(cause.cause, 0, cause.line, cause.sample)))
                 total.count += cause.count
         return sorted(merged.values(), key=lambda each: -each[1].count)
@@ -42,11 +42,11 @@ class LogFiles:
         """All that a user should hear about the reading."""
         formats = ", ".join(f"{name} {count:,}" for name, count in self.formats().most_common())
         notes = [f"Read {counted(self.frame.height, 'logon')} from {counted(len(self.tallies), 'file')} ({formats})."]
-        for verdict in ("ignored", "rejected"):
-            if causes := self.passed_over(verdict):
+        for fate in ("ignored", "rejected"):
+            if causes := self.passed_over(fate):
                 lines = [f"  {cause.count:,}: {cause.cause} ({path}, line {cause.line:,})" for path, cause in causes]
                 total = counted(sum(cause.count for _, cause in causes), "record")
-                notes.append("\n".join([f"{verdict.title()} {total}:", *_first_of(lines, shown)]))
+                notes.append("\n".join([f"{fate.title()} {total}:", *_first_of(lines, shown)]))
         barren = {path: tally for path, tally in self.tallies.items() if not tally.logons}
         if useless := [f"  {path}: {_why_useless(tally, self.mapping)}" for path, tally in barren.items()]:
             notes.append("\n".join([f"No logon in {counted(len(useless), 'file')}:", *_first_of(useless, shown)]))

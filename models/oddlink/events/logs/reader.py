@@ -14,7 +14,7 @@ from oddlink.events.logs.envelopes import Wrapped, unwrapped
 from oddlink.events.logs.fields import Record
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.logs.names import Names, checked
-from oddlink.events.logs.tally import Tally, Verdict
+from oddlink.events.logs.tally import Fate, Tally
 from oddlink.events.times import check_time
 
 _DEEPEST = 8
@@ -29,7 +29,7 @@ class PassedOver(NamedTuple):
     """A record that gave no logon, and how many logons came before it."""
 
     before: int
-    verdict: Verdict
+    fate: Fate
     cause: str
 
 
@@ -177,11 +177,11 @@ class LogReader:
                 return name
         return None
 
-    def _pass_over(self, verdict: Verdict, cause: str, record: object) -> None:
+    def _pass_over(self, fate: Fate, cause: str, record: object) -> None:
         self.records += 1
-        self.tally.pass_over(verdict, cause, self._line, record)
+        self.tally.pass_over(fate, cause, self._line, record)
         if self._most is not None:
-            self.passed_over.append(PassedOver(len(self.logons), verdict, cause))
+            self.passed_over.append(PassedOver(len(self.logons), fate, cause))
             self._check_count()
 
     def _check_count(self) -> None:

@@ -6,10 +6,10 @@ from typing import Literal
 
 import msgspec
 
-Verdict = Literal["ignored", "rejected"]
+Fate = Literal["ignored", "rejected"]
 
 MAX_CAUSES = 50
-"""For each verdict. A cause can quote a record, so there is no end to them."""
+"""For each fate. A cause can quote a record, so there is no end to them."""
 MAX_SAMPLE = 1000
 """Characters."""
 _OTHER_CAUSES = "other causes"
@@ -29,25 +29,25 @@ class Cause(msgspec.Struct):
 class Tally:
     logons: Counter[str] = field(default_factory=Counter)
     """By format."""
-    causes: dict[Verdict, dict[str, Cause]] = field(default_factory=lambda: {"ignored": {}, "rejected": {}})
-    totals: Counter[Verdict] = field(default_factory=Counter)
+    causes: dict[Fate, dict[str, Cause]] = field(default_factory=lambda: {"ignored": {}, "rejected": {}})
+    totals: Counter[Fate] = field(default_factory=Counter)
     unknown: int = 0
     """Of those passed over, how many no format knew."""
 
-    def pass_over(self, verdict: Verdict, cause: str, line: int, record: object) -> None:
-        self.totals[verdict] += 1
-        causes = self.causes[verdict]
+    def pass_over(self, fate: Fate, cause: str, line: int, record: object) -> None:
+        self.totals[fate] += 1
+        causes = self.causes[fate]
         if cause not in causes and len(causes) >= MAX_CAUSES:
             cause = _OTHER_CAUSES
         if cause not in causes:
             causes[cause] = Cause(cause, 0, line, _sample(record))
         causes[cause].count += 1
 
-    def count(self, verdict: Verdict) -> int:
-        return self.totals[verdict]
+    def count(self, fate: Fate) -> int:
+        return self.totals[fate]
 
-    def commonest(self, *verdicts: Verdict) -> list[Cause]:
-        causes = [cause for verdict in verdicts for cause in self.causes[verdict].values()]
+    def commonest(self, *fates: Fate) -> list[Cause]:
+        causes = [cause for fate in fates for cause in self.causes[fate].values()]
         return sorted(causes, key=lambda cause: (cause.cause == _OTHER_CAUSES, -cause.count))
 
     def add(self, later: "Tally") -> None:
@@ -55,8 +55,8 @@ class Tally:
         self.logons += later.logons
         self.totals += later.totals
         self.unknown += later.unknown
-        for verdict, causes in self.causes.items():
-            for name, cause in later.causes[verdict].items():
+        for fate, causes in self.causes.items():
+            for name, cause in later.causes[fate].items():
                 before = causes.pop(name, None)
                 causes[name] = msgspec.structs.replace(cause, count=cause.count + (before.count if before else 0))
             for name in list(causes)[:-MAX_CAUSES]:

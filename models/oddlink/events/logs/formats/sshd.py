@@ -29,7 +29,7 @@ _SYSLOG = re.compile(
 _PROGRAMS = frozenset(("sshd", "sshd-session", "sshd-auth"))
 _REPEATED = re.compile(r"message repeated (\d{1,9}) times: \[ ?(.*?) ?\]$")
 _LAST_REPEATED = re.compile(r"last message repeated (\d{1,9}) time")
-_VERDICT = re.compile(r"(?:\[ID \d+ [\w.]+\] )?(Accepted|Failed) (\S+) for ((?:invalid|illegal) user )?")
+_OUTCOME = re.compile(r"(?:\[ID \d+ [\w.]+\] )?(Accepted|Failed) (\S+) for ((?:invalid|illegal) user )?")
 _FROM = r" from (\S+) port \d+(?: ssh\d?)?(?:: .*| \[preauth\])?$"
 # The client chooses the name of an invalid user, and the id in a certificate. Either can hold " from 10.0.0.1 port 1".
 # sshd's own words come after the name and before the id.
@@ -38,7 +38,7 @@ _LONGEST_MESSAGE = 4096
 
 
 def _is_line(line: str, context: Context) -> bool:
-    return bool(_SYSLOG.match(line) or context.envelope.program in _PROGRAMS or _VERDICT.match(line))
+    return bool(_SYSLOG.match(line) or context.envelope.program in _PROGRAMS or _OUTCOME.match(line))
 
 
 def _read_line(line: str, context: Context) -> Reading:
@@ -56,10 +56,10 @@ def _read_line(line: str, context: Context) -> Reading:
     repeats = 1
     if repeated := _REPEATED.match(message):
         repeats, message = min(int(repeated[1]), MAX_REPEATS), repeated[2]
-    verdict = _VERDICT.match(message)
-    if not verdict:
+    outcome = _OUTCOME.match(message)
+    if not outcome:
         return "a line of sshd's that is neither Accepted nor Failed"
-    parties = (_INVALID_USER if verdict[3] else _KNOWN_USER).match(message, verdict.end())
+    parties = (_INVALID_USER if outcome[3] else _KNOWN_USER).match(message, outcome.end())
     if not parties:
         raise InputError("a logon line of sshd's that is cut short: no 'from ADDRESS port N'")
     names = context.names
@@ -68,9 +68,9 @@ def _read_line(line: str, context: Context) -> Reading:
         names.user(parties[1][:1024]),
         names.host(parties[2][:1024]),
         names.host(host[:1024]),
-        verdict[1] == "Failed",
+        outcome[1] == "Failed",
         "",
-        {"auth": auth(verdict[2][:64]), "logon_type": "remote-interactive"},
+        {"auth": auth(outcome[2][:64]), "logon_type": "remote-interactive"},
         repeats,
     )
     context.memory["sshd"] = (host, logon)
