@@ -62,7 +62,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Redis keeps nothing on disk."
+          summary: "A crash of Redis would lose edges."
 
       - alert: OddlinkStoreNearlyFull
         expr: max(oddlink_store_fullness) > 0.8

@@ -134,7 +134,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Redis keeps nothing on disk.
+              summary: A crash of Redis would lose edges.
 
   - name: the store fills up
     interval: 1m

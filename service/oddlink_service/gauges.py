@@ -67,7 +67,7 @@ class Gauges:
         yield from _families(_OF_GRAPH, graphs)
         yield GaugeMetricFamily("oddlink_ready", "1 while the service can score.", self._replicas.ready)
         yield CounterMetricFamily("oddlink_store_errors", "Calls to the store that failed.", store.errors)
-        yield GaugeMetricFamily("oddlink_store_persistent", "0 if the store keeps nothing on disk.", store.persistent)
+        yield GaugeMetricFamily("oddlink_store_persistent", "0 if a crash would lose edges.", store.persistent)
         yield GaugeMetricFamily("oddlink_store_fullness", "The share of Redis's maxmemory in use.", store.fullness)
 
 

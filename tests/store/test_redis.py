@@ -94,13 +94,13 @@ async def test_a_server_that_evicts_is_refused_until_it_stops(connect):
         assert (await store.append("g", START, b"1"))[1].position == 1
 
 
-@pytest.mark.parametrize(("settings", "warnings"), [({}, 1), ({"appendonly": "yes"}, 0), ({"save": "60 1"}, 0)])
-async def test_a_server_that_keeps_nothing_on_disk_is_reported_once(connect, caplog, settings, warnings):
+@pytest.mark.parametrize(("settings", "warnings"), [({}, 1), ({"appendonly": "yes"}, 0), ({"save": "60 1"}, 1)])
+async def test_a_server_that_a_crash_would_set_back_is_reported_once(connect, caplog, settings, warnings):
     with RedisServer(**settings) as server:
         store = connect(server.url)
         await store.check()
         await store.check()
-    assert (store.persistent, caplog.text.count("keeps nothing on disk")) == (not warnings, warnings)
+    assert (store.persistent, caplog.text.count("no append-only file")) == (not warnings, warnings)
 
 
 async def test_an_append_whose_reply_is_cut_is_stored_once(connect, empty_redis):

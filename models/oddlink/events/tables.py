@@ -40,12 +40,12 @@ def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal
     with opened(path) as file:
         for piece in pieces_of(file, path, hints, lambda read: None):
             text = [column for column in piece.cells if column.name in piece.untyped and column.dtype == pl.String]
-            decimal = decimal or decimal_mark(text)
+            decimal = decimal or decimal_mark(text, piece.semicolons)
             for column in text:
                 numbers = as_numbers(column, decimal)
                 if not not_numbers(column, numbers).any():
                     piece.cells = piece.cells.with_columns(numbers.alias(column.name))
-            hints.floats = set() if decimal == "," else set(piece.cells.select(pl.selectors.float()).columns)
+            hints.floats = set(piece.cells.select(pl.selectors.float()).columns if piece.parses_floats(decimal) else ())
             pieces.append(piece)
         if not any(piece.cells.height for piece in pieces):
             raise InputError("there are no rows to read")

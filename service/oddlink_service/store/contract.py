@@ -79,7 +79,7 @@ class Store(ABC):
     description: str
     """Where the store is, without its secrets."""
     persistent = True
-    """Whether it keeps anything on disk."""
+    """Whether what it has acknowledged outlasts a crash."""
     fullness = 0.0
     """The share of its room that is used, or 0 where it has no cap."""
     errors = 0

@@ -109,13 +109,16 @@ class _Server:
             raise StoreDownError(f"{self.name} is a replica, not the primary")
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             raise StoreError(f"{self.name} evicts keys ({policy}), which loses edges: set maxmemory-policy noeviction")
-        if any(name.startswith("slave") and "state=online" in value for name, value in info.items()):
+        if replicated := any(name.startswith("slave") and "state=online" in value for name, value in info.items()):
             self.replica_seen_at = time.monotonic()
         self.fullness = int(info["used_memory"]) / cap if (cap := int(info.get("maxmemory", 0))) else 0.0
         self.fit = True
-        persistent = info.get("aof_enabled") == "1" or await self.takes_snapshots()
+        # Snapshots alone, as Redis comes, are up to an hour old. With a replica, what they lack is held there.
+        persistent = info.get("aof_enabled") == "1" or (replicated and await self.takes_snapshots())
         if self.persistent and not persistent:
-            _log.warning("%s keeps nothing on disk, and loses every graph if it stops: set appendonly yes", self.name)
+            _log.warning(
+                "%s has no append-only file, so a crash loses acknowledged edges: set appendonly yes", self.name
+            )
         self.persistent = persistent
 
     async def takes_snapshots(self) -> bool:

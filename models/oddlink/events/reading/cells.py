@@ -5,10 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from oddlink.errors import InputError
-from oddlink.events.values import category_of
-
-NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"]
-"""In a column of numbers, whatever their case. In a column of text they are text like any other."""
+from oddlink.events.values import NO_VALUE, category_of
 
 _GAP = "[ \u00a0\u202f']"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
@@ -18,19 +15,36 @@ _WITH_COMMA = (
     rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:\.|{_GAP})[0-9]{{3}})+),[0-9]+{_EXPONENT}"
     rf"|[0-9]+{_EXPONENT}|[1-9][0-9]{{0,2}}(?:(?:\.|{_GAP})[0-9]{{3}}){{1,2}})$"
 )
+_POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _SAMPLE_ROWS = 1000
 _EXACT_WHOLE = 2.0**53
 
 
-def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
-    """The mark that some cells need and none contradicts: `12,5` needs a comma, and `1,234` could have either."""
-    needed = set()
+def decimal_mark(columns: Iterable[pl.Series], semicolons: bool) -> str | None:
+    """The mark that some cells need and none contradicts: `12,5` needs a comma, and `1,234` could have either.
+
+    A spreadsheet puts `semicolons` between cells where its mark is a comma. There `1.234` must be settled too.
+    """
+    needed, numeric = set(), []
     for column in columns:
         cells = column.head(_SAMPLE_ROWS).drop_nulls()
         point, comma = cells.str.contains(_WITH_POINT), cells.str.contains(_WITH_COMMA)
         if 2 * (point | comma).sum() > len(cells):
             needed |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
-    return needed.pop() if len(needed) == 1 else None
+            numeric.append(column)
+    if len(needed) == 1:
+        return needed.pop()
+    for column in numeric if semicolons and not needed else ():
+        if len(doubtful := column.filter(column.str.contains(_POINT_OR_THOUSANDS))):
+            raise _unsettled(doubtful[0], column.name, "point")
+    return None
+
+
+def _unsettled(cell: str, column: str, mark: str) -> InputError:
+    return InputError(
+        f"{cell!r} in column {column!r} has either a decimal {mark} or a {mark} between thousands, "
+        "and no other number settles it: give --decimal , or --decimal ."
+    )
 
 
 def as_numbers(text: pl.Series, mark: str | None) -> pl.Series:
@@ -46,10 +60,7 @@ def as_numbers(text: pl.Series, mark: str | None) -> pl.Series:
         return numbers
     unsettled = cells.filter(point & comma & cells.str.contains(",", literal=True))
     if mark is None and not unsettled.is_empty():
-        raise InputError(
-            f"{unsettled[0]!r} in column {text.name!r} has either a decimal comma or a comma between thousands, "
-            "and no other number settles it: give --decimal , or --decimal ."
-        )
+        raise _unsettled(unsettled[0], text.name, "comma")
     digits = cells.str.replace_all(_GAP, "")
     spelled = (
         pl.when(comma if mark == "," else comma & ~point)
@@ -64,7 +75,7 @@ def as_numbers(text: pl.Series, mark: str | None) -> pl.Series:
 def not_numbers(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Which cells hold something that `as_numbers` could not read."""
     unread = numbers.is_null() & text.is_not_null()
-    return unread & ~text.str.strip_chars().str.to_lowercase().is_in(NO_VALUE) if unread.any() else unread
+    return unread & ~text.str.strip_chars().str.to_lowercase().is_in(list(NO_VALUE)) if unread.any() else unread
 
 
 def as_text(column: pl.Series, *, trimmed: bool = False) -> pl.Series:

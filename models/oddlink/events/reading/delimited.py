@@ -53,7 +53,7 @@ def pieces(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
             piece = Piece(cells, np.arange(line, line + rows))
         if "'" in body:
             piece.cells = piece.cells.with_columns(pl.selectors.string().str.replace(_GUARDED.pattern, "${1}"))
-        piece.untyped, piece.headed = shape.names, shape.headed
+        piece.untyped, piece.headed, piece.semicolons = shape.names, shape.headed, shape.separator == ";"
         yield piece
         line += rows - 1 + len(block) - len(body)
 

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from oddlink.errors import InputError
 from oddlink.events import times
 from oddlink.events.batch import MAX_NAME_BYTES
-from oddlink.events.reading.cells import NO_VALUE, as_numbers, as_text
+from oddlink.events.reading.cells import as_numbers, as_text
 from oddlink.events.reading.faults import Faults
+from oddlink.events.values import NO_VALUE
 
 _BENIGN = ["-", "false", "no", "n", "normal", "normal.", "benign", "none", "background"]
-_UNLABELLED = [*(set(NO_VALUE) - set(_BENIGN)), "unknown", "nan"]
+_UNLABELLED = [*(NO_VALUE - set(_BENIGN)), "unknown", "nan"]
 _PLAIN_LABELS = ["true", "yes", "y"]
 _DAY_OR_MONTH_FIRST = r"^\D*[0-9]{1,2}[ ,./-]+[0-9]{1,2}[ ,./-]"
 

@@ -14,13 +14,13 @@ from oddlink.events.reading.cells import as_numbers, as_text, not_numbers
 from oddlink.events.reading.faults import Faults
 from oddlink.events.reading.pieces import NESTED
 from oddlink.events.reading.roles import folded, matches
+from oddlink.events.values import BOOLEANS
 
 _MOST_TEXT_AMONG_NUMBERS = 0.05
 """Up to this share, or one cell, text in a column of numbers makes bad rows. Past it, the column is categorical."""
 _NAME_OF_A_CODE = re.compile(r"(?:^|[\W_])(?i:type|code|port|id|status|proto|protocol)$|[a-z](?:Type|Code|Port|I[dD])$")
 _MOST_CODES = 100
 _LEAST_ROWS_COUNTED = 20
-_BOOLEANS = {spell(word): word for word in ("true", "false") for spell in (str.lower, str.upper, str.title)}
 
 
 @dataclass
@@ -88,9 +88,9 @@ def values(column: MessageColumn, cells: pl.Series, untyped: bool, mark: str | N
         text = as_text(cells, trimmed=untyped)
         if cells.dtype.is_float():
             faults.add(~cells.is_finite(), column.name, "is not a finite number", cells)
-        if untyped and (column.booleans or text.drop_nulls().head(100).is_in(list(_BOOLEANS)).all()):
+        if untyped and (column.booleans or text.drop_nulls().head(100).is_in([*BOOLEANS, *BOOLEANS.values()]).all()):
             column.booleans = True
-            text = text.replace(_BOOLEANS)  # pandas writes True where JSON has true
+            text = text.replace(BOOLEANS)  # pandas writes True where JSON has true
         faults.add_for_text(text, column.name, MAX_VALUE_BYTES)
         return text
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:

@@ -52,6 +52,12 @@ class Piece:
     """The columns whose text may stand for numbers, as all text in CSV may."""
     headed: bool = True
     """False where the columns have no names but their positions."""
+    semicolons: bool = False
+    """Whether they stood between the cells."""
+
+    def parses_floats(self, mark: str | None) -> bool:
+        """Whether the numbers of later pieces can be read with a decimal point, unseen."""
+        return mark == "." or (mark is None and not self.semicolons)
 
 
 @dataclass

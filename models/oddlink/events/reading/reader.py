@@ -70,10 +70,10 @@ class Reader:
             clock = roles.fields["time" if roles.logons else "t"]
             numeric = [clock, *(name for name, part in parts.items() if part and part.kind != "categorical")]
             text = [piece.cells[name] for name in numeric if name in piece.untyped]
-            mark = mark or decimal_mark(column for column in text if column.dtype == pl.String)
+            mark = mark or decimal_mark((column for column in text if column.dtype == pl.String), piece.semicolons)
             self._add_piece(source, piece, roles, parts, mark, from_logs)
             parsed = {name for name, part in parts.items() if part and part.kind == "numeric"}
-            hints.floats = parsed if mark != "," else set()
+            hints.floats = parsed if piece.parses_floats(mark) else set()
 
     def _roles(self, names: list[str], headed: bool, options: FileOptions) -> Roles:
         roles = Roles(names, headed, options)

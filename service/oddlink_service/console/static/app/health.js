@@ -43,8 +43,8 @@ function checks(about, status, feed) {
     ],
     [
       "Store",
-      status.store_persistent ? "on disk" : "in memory only",
-      !status.store_persistent && "A restart of Redis loses everything. Set appendonly yes.",
+      status.store_persistent ? "on disk" : "not durable",
+      !status.store_persistent && "A crash of Redis loses edges. Set appendonly yes.",
     ],
     status.store_fullness >= NEARLY_FULL && [
       "Redis",
