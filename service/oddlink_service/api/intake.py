@@ -102,11 +102,11 @@ class Intake(ABC):
         faults: dict[int, Fault],
         sizes: list[int],
     ) -> list[EdgesReply]:
-        results, duplicates, model = [], False, replica.scorer.model_name if replica and not scored else None
+        results, duplicates, model = [], 0, replica.scorer.model_name if replica and not scored else None
         if scored:
             scores, start, stop = await scored
             results, model = scores.for_json(start, stop, self.explain), scores.model
-            duplicates = np.count_nonzero(scores.duplicate[start:stop]) > 0
+            duplicates = int(np.count_nonzero(scores.duplicate[start:stop]))
         if faults:
             rows, good = range(len(results) + len(faults)), iter(results)
             results = [Answer(error=faults[row].message) if row in faults else next(good) for row in rows]

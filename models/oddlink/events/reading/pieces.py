@@ -92,7 +92,9 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def unzipped(file: io.BufferedReader) -> io.BufferedReader:
-    plain = io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    plain: io.BufferedReader = (
+        io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    )
     start = plain.peek(8)
     if advice := next((advice for mark, advice in _NOT_READ.items() if start.startswith(mark)), None):
         raise InputError(f"this is {advice}")
