@@ -137,7 +137,7 @@ def test_train_says_how_it_read_and_the_bundle_keeps_the_choices(edge_history, e
         (("train", "none.csv", "--out", "b", "--budget", 1, "--threshold", 4), "only one of"),
         (("train", "none.csv", "--out", "b"), "none.csv: no such file"),
         (("train", "few.csv", "--out", "b"), "at least 300"),
-        (("score", "few.csv", "--model", "b", "--out", "few.csv"), "would destroy"),
+        (("score", "few.csv", "--model", "b", "--out", "few.csv"), "would be overwritten"),
         (("score", "few.csv", "--model", "b", "--out", "scores.xlsx"), "end its name in"),
         (("score", "few.csv", "--model", "b", "--out", "scores.csv"), "no such bundle"),
     ],
