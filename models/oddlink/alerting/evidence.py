@@ -1,4 +1,4 @@
-"""Evidence that outlasts one edge: oddity and failures that pile up on a node, and odd edges that form a path.
+"""Evidence that outlasts one edge: oddity that piles up on a node, and odd edges that form a path.
 
 A row's oddity is how surprising its untrusted pairs are. Only a row with some draws on what has piled up, so a victim's
 everyday logons stay quiet.
@@ -6,53 +6,84 @@ everyday logons stay quiet.
 
 import math
 
-from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, add, kept, level_at, surprise
-from oddlink.alerting.records import ABSENT, FAILING, FAILURES, ODDITY, Records, actor_of, is_there, point_at
+from oddlink.alerting.gauges import SLOW_SECONDS, add, kept, level_at
+from oddlink.alerting.records import ABSENT, FAILING, ODDITY, Records, is_there, point_at
 from oddlink.compiled import Record, kernel
-from oddlink.graph.edges import PLAIN, ROLES, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_SOURCE
+from oddlink.graph.edges import PLAIN, ROLES, SOURCE_TO_DESTINATION, U_ROLE, USER_TO_DESTINATION
 
 _ODD_FROM, _ODD_UP_TO = 1.0, 4.0
-"""The stretch of a new pair's score that is its oddity. No one edge is worth more than three points."""
+"""The stretch of a new pair's score that is its oddity."""
 _FAILED = 0.5
 _AT_CONSOLE = 0.25
 """A logon from a host to itself is someone sitting down at it."""
 _IMPLIED = 0.25
-"""Two hosts are mostly new to each other because the account is new to one of them, which is counted already."""
+"""Two hosts are mostly new to each other because the account is new to one of them, which is counted already.
+
+Not so where a settled host that was only ever a destination turns into a source: that counts in full.
+"""
 _ROVING_PEERS = 50.0
 """With this many peers, as a help desk or a patch server has, one more is half as odd."""
 _UNSETTLED, _SETTLING_EDGES = 0.4, 10.0
+_OUT_OF_NOWHERE = 2.5
+"""The weight of an account that acts from a known host to which it has not logged on: its secret got there otherwise."""
 _PILE = 4.0
 """Oddity adds up in full to about here, and as a logarithm beyond."""
 _SLIPS = 2.0
 """Failures that say nothing about the success that follows them."""
 
 PATH_SECONDS = 86_400.0
-"""How long an odd edge into a node keeps most of its bearing on edges out of it."""
+"""How long an edge into a node keeps most of its bearing on edges out of it."""
 _SAME_ACCOUNT, _OWN_ACCOUNT = 0.8, 0.5
-"""The weight of a path where the account stays the same, or changes to one that is at home on the host in the middle.
+"""The weight of a path where the account stays the same, or changes to one that is at home on the host in the middle,
+or has just logged on to it.
 
 A change to any other account weighs 1: it is the first sign of lateral movement in Ho et al. 2021.
 """
-_FAMILIAR_FAILURE = 0.25
-"""The weight of a failure where the account is known to log on, which is mostly a mistyped password."""
+_AT_ONCE, _AT_ONCE_SECONDS = 0.6, 3_600.0
+"""A change of account weighs so much more while the edge in is fresh, since chance then explains it least."""
 
 
 @kernel
-def edge_oddity(records: Records, edge: Record, parties: Record, score: float) -> float:
+def edge_oddity(records: Records, edge: Record, row: Record, score: float) -> float:
     """How much it says of an intruder that this edge, with this score, is on a new pair."""
     oddity = max(min(score, _ODD_UP_TO) - _ODD_FROM, 0.0)
     if edge.relation == PLAIN:
         return oddity
-    oddity *= (_FAILED if edge.failed else 1.0) * (_AT_CONSOLE if parties.source == parties.target else 1.0)
-    if edge.relation != USER_TO_SOURCE:
-        oddity /= 1.0 + records.nodes[edge.u].peers[U_ROLE[edge.relation]] / _ROVING_PEERS
+    oddity *= (_FAILED if edge.failed else 1.0) * (_AT_CONSOLE if row.parties.source == row.parties.target else 1.0)
+    peers, settled = float(records.nodes[edge.u].peers[U_ROLE[edge.relation]]), _settledness(records, edge.u)
     if edge.relation == SOURCE_TO_DESTINATION:
-        return oddity * (1.0 if parties.account == ABSENT else _IMPLIED)
+        own = 1.0 if row.parties.account == ABSENT else _IMPLIED + (1.0 - _IMPLIED) * settled / (1.0 + peers)
+        return oddity * own / (1.0 + peers / _ROVING_PEERS)
     # All is new to a new account, and anyone is new to a new machine.
+    if edge.relation == USER_TO_DESTINATION:
+        return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * settled) / (1.0 + peers / _ROVING_PEERS)
+    machine = _settledness(records, edge.v)
+    unexplained = settled * machine * (1.0 - float(row.arrived))
+    return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * machine) * (1.0 + (_OUT_OF_NOWHERE - 1.0) * unexplained)
+
+
+@kernel
+def _settledness(records: Records, slot: int) -> float:
+    """From 0 to 1: whether a node has habits."""
     habit = 0.0
     for role in range(ROLES):
-        habit = max(habit, records.favorites[edge.v if edge.relation == USER_TO_SOURCE else edge.u, role].weight)
-    return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * habit / (habit + _SETTLING_EDGES))
+        habit = max(habit, records.favorites[slot, role].weight)
+    return habit / (habit + _SETTLING_EDGES)
+
+
+@kernel
+def arrival(records: Records, edge: Record, parties: Record) -> float:
+    """For the edge of an account and its source, from 0 to 1: how lately the account logged on to that host."""
+    if parties.source == parties.target:
+        return 1.0
+    way_in = records.pairs[edge.reverse]
+    return kept(edge.t - way_in.fast.time, PATH_SECONDS) if way_in.weight > 0.0 else 0.0
+
+
+@kernel
+def learn_arrival(records: Records, edge: Record, parties: Record) -> None:
+    if edge.relation == USER_TO_DESTINATION and not edge.failed:
+        point_at(records.pairs[edge.pair].came_from, records, parties.source if _is_hop(parties) else ABSENT)
 
 
 @kernel
@@ -90,48 +121,12 @@ def path_evidence(records: Records, row: Record, t: float) -> float:
     entry = records.nodes[parties.source].entry
     if not is_there(entry.peer, records) or entry.peer.slot == parties.target:  # an answer is not a hop
         return 0.0
-    switched = parties.account != ABSENT and entry.account.slot != parties.account
-    weight: float = 1.0 - (1.0 - _OWN_ACCOUNT) * row.familiarity if switched else _SAME_ACCOUNT
+    weight = _SAME_ACCOUNT
+    if parties.account != ABSENT and entry.account.slot != parties.account:
+        weight = 1.0 + _AT_ONCE * kept(t - entry.time, _AT_ONCE_SECONDS)
+        for at_home in (row.familiarity, row.arrived):
+            weight *= 1.0 - (1.0 - _OWN_ACCOUNT) * at_home
     return 2.0 * math.sqrt(row.oddity * _entry_oddity(entry, t)) * weight
-
-
-@kernel
-def _failure_weight(row: Record) -> float:
-    return 1.0 - (1.0 - _FAMILIAR_FAILURE) * float(row.familiarity)
-
-
-@kernel
-def _failing(node: Record, added: float, t: float) -> float:
-    return max(
-        surprise(node.fast, FAILURES, added, t, FAST_SECONDS, 0.0),
-        surprise(node.slow, FAILING, added, t, SLOW_SECONDS, 0.0),
-    )
-
-
-@kernel
-def failure_evidence(records: Records, row: Record, t: float) -> float:
-    """How far failures exceed the usual, in minutes or over a day: for a failure, and for the success that ends them.
-
-    A host that is being sprayed from many sources shows it, but its own users' slips are not part of that.
-    """
-    highest, weight, parties = 0.0, _failure_weight(row), row.parties
-    if not row.failed:
-        actor = records.nodes[actor_of(parties)]
-        if not actor.refused or parties.account == ABSENT:
-            return 0.0
-        return min(_failing(actor, 0.0, t), _failing(records.nodes[parties.account], 0.0, t))
-    for slot, share in ((parties.source, 1.0), (parties.account, 1.0), (parties.target, 0.5 * (1.0 - row.familiarity))):
-        if slot != ABSENT:
-            highest = max(highest, share * _failing(records.nodes[slot], weight, t))
-    return highest
-
-
-@kernel
-def learn_failure(records: Records, row: Record, t: float, may_settle: bool) -> None:
-    for end, slot in enumerate((row.parties.target, row.parties.source, row.parties.account)):
-        if slot != ABSENT and (end == 0 or slot != row.parties.target):
-            add(records.nodes[slot].fast, FAILURES, _failure_weight(row), t, FAST_SECONDS, may_settle)
-            add(records.nodes[slot].slow, FAILING, _failure_weight(row), t, SLOW_SECONDS, may_settle)
 
 
 @kernel

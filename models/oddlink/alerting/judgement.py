@@ -7,17 +7,11 @@ import numpy as np
 
 from oddlink.alerting.burst import PLAIN_BURST, burst, learn_burst
 from oddlink.alerting.calibration import calibrated, observe
-from oddlink.alerting.evidence import (
-    edge_oddity,
-    failure_evidence,
-    learn_failure,
-    learn_oddity,
-    node_evidence,
-    path_evidence,
-)
+from oddlink.alerting.evidence import arrival, edge_oddity, learn_arrival, learn_oddity, node_evidence, path_evidence
+from oddlink.alerting.failures import failure_evidence, learn_failure
 from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.normality import allowing_for_runs, count_row, crowd_discount
+from oddlink.alerting.normality import count_row, crowd_discount, trimmed
 from oddlink.alerting.parts import (
     BURST,
     EDGE_PARTS,
@@ -36,10 +30,10 @@ from oddlink.alerting.parts import (
 from oddlink.alerting.rarity import learn_attributes, rarity
 from oddlink.alerting.records import ABSENT, PARTIES, Records, actor_of, read_parties
 from oddlink.alerting.threshold import note_score
-from oddlink.alerting.trust import learn_trust, suspicion, trust
+from oddlink.alerting.trust import allowing_for_habit, learn_habit, learn_trust, suspicion, trust
 from oddlink.compiled import Array, Record, kernel
 from oddlink.detectors.contract import HEADS, Logits
-from oddlink.graph.edges import BENIGN, BLANK, MALICIOUS, PLAIN, group_end
+from oddlink.graph.edges import BENIGN, BLANK, MALICIOUS, PLAIN, USER_TO_SOURCE, group_end
 from oddlink.graph.neighborhood import ring_tag
 from oddlink.intrinsics import AHEAD, prefetch, wipe
 
@@ -59,6 +53,8 @@ JUDGEMENT = np.dtype(
         ("raw", "f4", (len(PARTS),)),  # of a part that each edge has, that of the highest
         ("oddity", "f4"),
         ("familiarity", "f4"),  # the trust in the account's pair with its source, or else with its destination
+        ("routine", "f4"),  # the least trust in any of its pairs
+        ("arrived", "f4"),  # how lately the account logged on to its source
         ("parties", PARTIES),
         ("hubs", "u1", (3,)),
         ("alert", "?"),
@@ -68,7 +64,7 @@ JUDGEMENT = np.dtype(
     ],
     align=True,
 )
-READING = np.dtype([("raw", "f4", (EDGE_PARTS,)), ("rarity", "f4")])
+READING = np.dtype([("raw", "f4", (EDGE_PARTS,)), ("rarity", "f4"), ("learned", "f4")])
 """What is kept of one edge between reading and learning."""
 
 
@@ -124,7 +120,7 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     lead, row = edges[0], sitting.judgements[edges[0].row]
     family = PLAIN_ROW if lead.relation == PLAIN else LOGON_ROW
     read_parties(edges, row.parties)
-    row.late, row.ahead, row.failed = lead.late, lead.ahead, lead.failed
+    row.late, row.ahead, row.failed, row.routine = lead.late, lead.ahead, lead.failed, 1.0
     for part in range(len(PARTS)):
         row.parts[part] = row.raw[part] = np.nan
     highest, lingering, benign = -1.0, -math.inf, True
@@ -148,13 +144,13 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     else:
         row.fused = max(row.parts[LEARNED] * LN_10, lingering) if not math.isnan(row.parts[LEARNED]) else np.nan
     if not math.isnan(row.fused):
-        score = allowing_for_runs(records, calibrated(scales.curves[family, FUSED], row.fused))
+        score = trimmed(records, calibrated(scales.curves[family, FUSED], row.fused))
         row.score = np.rint(score * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
     row.warming = scales.curves[family, FUSED].seen < scales.quiet_rows
     row.alert = row.score >= row.threshold and (not row.warming or row.parts[FAILED] >= _PLAIN_TO_SEE)
     if row.alert or sitting.localize_all:
-        localize(records, edges, row.parties, row.score, sitting.suspects[lead.row])
+        localize(records, edges, row, sitting.suspects[lead.row])
         for end, slot in enumerate((row.parties.account, row.parties.source, row.parties.target)):
             row.hubs[end] = slot != ABSENT and is_hub(records, slot)
 
@@ -185,13 +181,16 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
     reading.raw[BURST] = burst(records, edge, trust(records, edge)) if scales.fused else np.nan
     reading.raw[RARITY] = rarity(records, edge, sitting.attributes) if scales.fused else np.nan
 
-    highest, reading.rarity, learned = 0.0, 0.0, np.nan
+    highest, reading.rarity, reading.learned, learned = 0.0, 0.0, 0.0, np.nan
     for part in range(EDGE_PARTS):
         if math.isnan(reading.raw[part]):
             continue
         score = calibrated(scales.curves[edge.relation, part], np.float64(reading.raw[part]))
         if edge.verdict == BENIGN:
             score = min(score, _VERDICT_CAP)
+        if part == LEARNED and scales.fused:
+            reading.learned = score
+            score = allowing_for_habit(records.pairs[edge.pair], edge, score)
         if not score <= row.parts[part]:
             row.parts[part], row.raw[part] = score, reading.raw[part]
             if part == LEARNED:
@@ -203,11 +202,14 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
             reading.rarity = score
 
     trusted = trust(records, edge)
+    if edge.relation == USER_TO_SOURCE:
+        row.arrived = arrival(records, edge, row.parties)
     if trusted < 1.0:
         score = reading.rarity if math.isnan(learned) else 0.5 * (reading.rarity + learned)
-        row.oddity += (1.0 - trusted) * crowd_discount(records) * edge_oddity(records, edge, row.parties, score)
+        row.oddity += (1.0 - trusted) * crowd_discount(records) * edge_oddity(records, edge, row, score)
     if edge.u == row.parties.account:
         row.familiarity = trusted
+    row.routine = min(row.routine, trusted)
     row.new_pair |= records.pairs[edge.pair].weight == 0.0
     row.new_node |= edge.clear_u or edge.clear_v or BLANK in (edge.u, edge.v)
     row.self_loop |= edge.u_id == edge.v_id
@@ -229,7 +231,10 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
 
     for index in range(first, last):
         edge = sitting.edges[index]
+        if may_settle:
+            learn_habit(records.pairs[edge.pair], edge, np.float64(sitting.readings[index].learned))
         learn_trust(records, edge, row, np.float64(sitting.readings[index].rarity))
+        learn_arrival(records, edge, row.parties)
         learn_burst(records, edge, may_settle)
         records.pairs[edge.pair].fast.alerted |= row.alert
         if sitting.readings[index].raw[BURST] > PLAIN_BURST:

@@ -1,5 +1,7 @@
 """Which nodes around an edge are implicated: by their recent suspicious edges, and by what makes this edge odd."""
 
+import math
+
 import numpy as np
 
 from oddlink.alerting.evidence import PATH_SECONDS
@@ -16,9 +18,11 @@ _FAINT = 0.1
 _HUB_PEERS = 25.0
 _CONTACT_SECONDS = 86_400.0
 """A contact is worth one point of score less for each such time that passes."""
+_TELLING = 4.0
+"""A contact is worth no more than this, or last week's scan would keep today's intruder out."""
 
 ACCOUNT, SOURCE, TARGET = range(3)
-CONTACT, ENTRY, ORIGIN, NEW_PEER, USUAL_PEER = range(5)
+CONTACT, ENTRY, ORIGIN, NEW_PEER, USUAL_PEER, CAME_FROM = range(6)
 
 SUSPECT = np.dtype(
     [
@@ -52,7 +56,7 @@ def note_contact(records: Records, edge: Record, score: float) -> None:
             return
         contacts, weakest, least = records.contacts[slot], 0, np.inf
         for place in range(CONTACTS):
-            worth = contacts[place].score - (edge.t - contacts[place].time) / _CONTACT_SECONDS
+            worth = min(contacts[place].score, _TELLING) - (edge.t - contacts[place].time) / _CONTACT_SECONDS
             if contacts[place].score == 0.0:
                 worth = -1e30
             elif contacts[place].peer.slot == peer and contacts[place].inbound == inbound:
@@ -60,7 +64,7 @@ def note_contact(records: Records, edge: Record, score: float) -> None:
                 break
             if worth < least:
                 weakest, least = place, worth
-        if score >= least:
+        if min(score, _TELLING) >= least:
             contact = contacts[weakest]
             point_at(contact.peer, records, peer)
             contact.time, contact.score = edge.t, score
@@ -71,6 +75,12 @@ def note_contact(records: Records, edge: Record, score: float) -> None:
 def _weight(score: float, age: float) -> float:
     """From 0 to 1: a half for a fresh score of 3."""
     return score * score / (score * score + 9.0) * (0.3 * kept(age, 3_600.0) + 0.7 * kept(age, 3.0 * PATH_SECONDS))
+
+
+@kernel
+def _lead(score: float, age: float) -> float:
+    """The same for what may be the previous hop. It fades slowly, since an intruder may wait out a weekend."""
+    return _weight(score, 0.0) * kept(age, 5.0 * PATH_SECONDS)
 
 
 @kernel
@@ -110,72 +120,77 @@ def _is_other(peer: Record, records: Records, parties: Record) -> bool:
 
 
 @kernel
-def _bearing(records: Records, contact: Record, of: int, slot: int) -> float:
-    """Where the actor has been says more than whom else it reached, and a hub's contacts say little."""
-    if of == ACCOUNT and contact.relation == USER_TO_SOURCE:
-        return 1.0
-    return (0.5 if of == TARGET else 0.7) * (1.0 if contact.inbound else 0.4) * (0.4 if is_hub(records, slot) else 1.0)
-
-
-@kernel
-def localize(records: Records, edges: Array, parties: Record, score: float, suspects: Array) -> None:
+def localize(records: Records, edges: Array, row: Record, suspects: Array) -> None:
     """Fill `suspects`, which is zeros, for the edges of one row, from what was known before them."""
-    t = edges[0].t
+    parties = row.parties
     for of, slot in enumerate((parties.account, parties.source, parties.target)):
-        if slot == ABSENT or (of == TARGET and slot == parties.source):
-            continue
-        for place in range(CONTACTS):
-            contact = records.contacts[slot, place]
-            age = max(t - contact.time, 0.0)
-            if _is_other(contact.peer, records, parties) and _weight(contact.score, age) >= _FAINT:
-                weight = _bearing(records, contact, of, slot) * _weight(contact.score, age)
-                why = (of, CONTACT, int(np.int64(contact.relation)), contact.inbound, contact.failed)
-                _name(records, suspects, contact.peer.slot, weight, why, age, contact.score)
-
+        if slot != ABSENT and (of != TARGET or slot != parties.source):
+            _name_contacts(records, of, slot, edges[0].t, row, suspects)
     if parties.source != ABSENT:
-        entry = records.nodes[parties.source].entry
-        age, relation = max(t - entry.time, 0.0), PLAIN if edges[0].relation == PLAIN else SOURCE_TO_DESTINATION
-        weight = _weight(0.5 * (entry.score + score), age) if entry.score >= SUSPICIOUS else 0.0
-        for peer, reason, share in ((entry.peer, ENTRY, 1.0), (entry.origin, ORIGIN, 0.9)):
-            if _is_other(peer, records, parties):
-                _name(
-                    records,
-                    suspects,
-                    peer.slot,
-                    share * weight,
-                    (SOURCE, reason, relation, True, False),
-                    age,
-                    entry.score,
-                )
-
+        _name_entry(records, edges[0], row, suspects)
     for index in range(len(edges)):
-        _name_what_is_odd(records, edges[index], parties, score, suspects)
+        _name_what_is_odd(records, edges[index], row, suspects)
+        if edges[index].relation == USER_TO_SOURCE and parties.source != parties.target:
+            _name_way_in(records, edges[index], row, suspects)
 
 
 @kernel
-def _name_what_is_odd(records: Records, edge: Record, parties: Record, score: float, suspects: Array) -> None:
+def _name_contacts(records: Records, of: int, slot: int, t: float, row: Record, suspects: Array) -> None:
+    """Who reached the actor says more than whom else it reached, and a hub's contacts say little."""
+    for place in range(CONTACTS):
+        contact = records.contacts[slot, place]
+        age = max(t - contact.time, 0.0)
+        weight = _weight(contact.score, age)
+        if weight < _FAINT or not _is_other(contact.peer, records, row.parties):
+            continue
+        weight *= 0.5 if of == TARGET else 0.7
+        if of != ACCOUNT or contact.relation != USER_TO_SOURCE:
+            weight *= (1.0 if contact.inbound else 0.4) * (0.4 if is_hub(records, slot) else 1.0)
+        if of == SOURCE and contact.inbound and contact.relation == SOURCE_TO_DESTINATION and not contact.failed:
+            weight = max(weight, 0.9 * min(row.oddity, 1.0) * _lead(min(contact.score, _TELLING), age))
+        why = (of, CONTACT, int(np.int64(contact.relation)), contact.inbound, contact.failed)
+        _name(records, suspects, contact.peer.slot, weight, why, age, contact.score)
+
+
+@kernel
+def _name_entry(records: Records, edge: Record, row: Record, suspects: Array) -> None:
+    """The node whose odd edge led into the source, and the one at which that chain began."""
+    entry = records.nodes[row.parties.source].entry
+    if entry.score < SUSPICIOUS:
+        return
+    age, relation = max(edge.t - entry.time, 0.0), PLAIN if edge.relation == PLAIN else SOURCE_TO_DESTINATION
+    weight = _lead(0.75 * entry.score + 0.25 * row.score, age)
+    for peer, reason, share in ((entry.peer, ENTRY, 1.0), (entry.origin, ORIGIN, 0.9)):
+        if _is_other(peer, records, row.parties):
+            why = (SOURCE, reason, relation, True, False)
+            _name(records, suspects, peer.slot, share * weight, why, age, entry.score)
+
+
+@kernel
+def _name_way_in(records: Records, edge: Record, row: Record, suspects: Array) -> None:
+    """The host from which the account last logged on to its source, however ordinary that logon was."""
+    way_in = records.pairs[edge.reverse]
+    if _is_other(way_in.came_from, records, row.parties):
+        age, why = max(edge.t - way_in.fast.time, 0.0), (SOURCE, CAME_FROM, SOURCE_TO_DESTINATION, True, False)
+        _name(records, suspects, way_in.came_from.slot, _lead(row.score, age), why, age, 0.0)
+
+
+@kernel
+def _name_what_is_odd(records: Records, edge: Record, row: Record, suspects: Array) -> None:
     """A logon's source, where it is new to the account or the destination; and whom each end usually has instead."""
     relation, novelty = int(np.int64(edge.relation)), 1.0 - trust(records, edge)
+    blame = novelty * _weight(row.score, 0.0)
     u_of = SOURCE if relation in (PLAIN, SOURCE_TO_DESTINATION) else ACCOUNT
     v_of = SOURCE if relation == USER_TO_SOURCE else TARGET
     if relation == USER_TO_SOURCE or (relation == SOURCE_TO_DESTINATION and edge.u != edge.v):
         why = (ACCOUNT if relation == USER_TO_SOURCE else TARGET, NEW_PEER, relation, False, edge.failed)
-        if parties.source > 0:
-            _name(records, suspects, parties.source, 0.8 * novelty * _weight(score, 0.0), why, 0.0, score)
+        if row.parties.source > 0:
+            _name(records, suspects, row.parties.source, 0.6 * blame, why, 0.0, row.score)
     for slot, role, of, inbound in ((edge.u, U_ROLE[relation], u_of, False), (edge.v, V_ROLE[relation], v_of, True)):
         favorite = records.favorites[slot, role]
-        if _is_other(favorite.peer, records, parties):
+        if _is_other(favorite.peer, records, row.parties):
             weight = (0.03 + 0.1 * novelty) * (0.5 if inbound else 1.0)
-            if (
-                relation == USER_TO_SOURCE and not inbound
-            ):  # an account that is away from home most likely came from there
-                weight = max(weight, 0.7 * novelty * _weight(score, 0.0))
-            _name(
-                records,
-                suspects,
-                favorite.peer.slot,
-                weight,
-                (of, USUAL_PEER, relation, inbound, False),
-                0.0,
-                favorite.weight,
-            )
+            if relation == USER_TO_SOURCE and not inbound:  # an account that came to another host set out from home
+                weight = max(weight, 0.5 * blame * math.sqrt(row.arrived))
+            why = (of, USUAL_PEER, relation, inbound, False)
+            _name(records, suspects, favorite.peer.slot, weight, why, 0.0, favorite.weight)

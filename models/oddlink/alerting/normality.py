@@ -17,12 +17,15 @@ _HIGH_AN_HOUR, _HIGH_SHARE = 5.0, 0.02
 """A node's high scores count in full up to this many an hour, plus this share of the graph's normal traffic."""
 _EXTREME_A_DAY, _EXTREME_SHARE = 10.0, 0.005
 """The same for those that could alert, in a day, plus this share of the node's own rows."""
-_RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
+_RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0), (4.0, 0.0003, 0.06, 3.0))
 """For all nodes together, scores from the first number up count as normal only so fast: by the second for each other
 row, by the third each hour, and by the fourth at once. That is about three times the share that is due to them."""
-_EXTREMES_KEPT = 0.998
-_MOST_COMMONER = 1.6
-"""So that no attack can lower a score by more than a fifth of a point this way."""
+_TRIM_STEP = 0.01
+"""Points for each score above 3 that is one too many or too few: the trim follows over about forty of them."""
+_LEAST_TRIM, _MOST_TRIM = -0.15, 0.3
+"""So no attack can lower a score by more than a factor of two this way."""
+_SURELY_NOT_DUE = 4.5
+"""Runs of such scores are attacks rather than a sign that the curve is off."""
 _CROWD, _CROWD_ROWS = 0.08, 100
 """The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
 _DRIFT_ROWS = 10_000
@@ -52,9 +55,7 @@ def count_row(records: Records, row: Record, t: float) -> float:
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
     if not _joins_crowd(records, row, t):
         weight = _ration(graph, row.score, weight, elapsed)
-    if row.score >= LOWEST_BUDGETED:
-        graph.extremes = graph.extremes * _EXTREMES_KEPT + 1.0
-        graph.extremes_counted = graph.extremes_counted * _EXTREMES_KEPT + weight
+    _learn_trim(graph, row.score, weight)
     graph.pace += weight
     graph.judged += 1
     graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
@@ -62,12 +63,17 @@ def count_row(records: Records, row: Record, t: float) -> float:
 
 
 @kernel
-def allowing_for_runs(records: Records, score: float) -> float:
+def trimmed(records: Records, score: float) -> float:
     """Benign runs are discounted like attacks, so high scores are commoner than a curve says. This takes that back."""
-    if score <= HIGH:
-        return score
-    commoner = min((records.graph[0].extremes + 10.0) / (records.graph[0].extremes_counted + 10.0), _MOST_COMMONER)
-    return score - math.log10(commoner) * min(score - HIGH, 1.0)
+    return score - float(records.graph[0].trim) * min(max(score - HIGH, 0.0), 1.0)
+
+
+@kernel
+def _learn_trim(graph: Record, score: float, weight: float) -> None:
+    """Steer the share of served scores above 3 towards one in a thousand."""
+    extreme = 0.0 if score < LOWEST_BUDGETED else 1.0 if score < _SURELY_NOT_DUE else weight
+    excess = extreme - weight * 10.0**-LOWEST_BUDGETED
+    graph.trim = min(max(graph.trim + _TRIM_STEP * excess, _LEAST_TRIM), _MOST_TRIM)
 
 
 @kernel

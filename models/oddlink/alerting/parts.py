@@ -25,9 +25,9 @@ PLAIN_ROW, LOGON_ROW = range(2)
 
 _WEIGHTS = (
     # On plain edges the network is the best judge. The others step in for what it takes to be normal, such as a flood.
-    {"learned": 1.0, "burst": 0.001, "rarity": 0.03, "evidence": 0.001, "path": 0.0003},
+    {"learned": 1.0, "burst": 0.001, "rarity": 0.03, "evidence": 0.1, "path": 0.01},
     # A company has hundreds of odd logons a day. What marks an intruder is that they pile up, or form a path.
-    {"learned": 0.003, "burst": 0.0002, "rarity": 0.001, "evidence": 1.0, "path": 0.3, "failures": 0.3},
+    {"learned": 0.003, "burst": 0.00005, "rarity": 0.001, "evidence": 1.0, "path": 0.3, "failures": 0.3},
 )
 _FULLY_TRAINED = 10_000
 """Edges. A network that was fitted on a tenth as many keeps a ten-thousandth of its weight; rarity takes the rest."""

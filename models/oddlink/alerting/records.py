@@ -59,6 +59,9 @@ PAIR = np.dtype(
         ("fast", gauges(1)),
         ("weight", "f4"),  # edges learned; up to 1 it is how far the pair is trusted
         ("suspicion", "f4"),  # the fused value of the alert that it has yet to live down
+        ("odd_days", "f4"),  # a decayed count of the days on which the detector found it odd, though it was trusted
+        ("odd_on", "i4"),  # the last of them
+        ("came_from", PEER),  # of an account and a destination: the source of the last logon from another host
     ],
     align=True,
 )
@@ -69,10 +72,9 @@ GRAPH = np.dtype(
         ("pace_at", "f8"),
         ("pace", "f8"),  # a decayed count of normal traffic
         ("least_usual", "f8"),  # of any fast gauge
-        ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
+        ("room", "f8", (3,)),  # for each tier of high scores to count as normal; see `normality`
         ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
-        ("extremes", "f8"),  # recent scores that could alert
-        ("extremes_counted", "f8"),  # their weight as normal traffic
+        ("trim", "f8"),  # what is taken off high scores; see `normality`
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2
         ("judged", "i8"),

@@ -9,7 +9,8 @@ from oddlink.alerting.records import Records, point_at
 from oddlink.compiled import Record, kernel
 from oddlink.graph.edges import BENIGN, MALICIOUS, U_ROLE, V_ROLE
 
-_SECONDS_TO_TRUST = 4 * 86_400.0
+_DAY = 86_400.0
+_SECONDS_TO_TRUST = 4 * _DAY
 """The time that an analyst has for a verdict, over a long weekend."""
 _FIRST_TRUST = 0.01
 _COMMON = 1.0
@@ -18,6 +19,11 @@ _SUSPICION_PER_DAY = 3.0
 """How fast a pair lives down an alert, in units of the fused value: a factor of twenty a day."""
 _BENEFIT_OF_DOUBT = 1.0
 """By how much less a pair's later edges start, so that an alert which barely made the threshold is not repeated."""
+_ODD, _SETTLED = 3.0, 2.5
+"""The detector's score that makes a day odd for a trusted pair, and the most that is left of it once that is a habit."""
+_HABIT_BEGINS, _HABIT_DAYS = 2.0, 6.0
+_HABIT_HALF_LIFE = 28.0
+"""In days, so that a weekly job becomes a habit too."""
 
 
 @kernel
@@ -40,8 +46,30 @@ def suspicion(pair: Record, edge: Record) -> float:
     """What is left of the fused value with which an untrusted pair alerted, or minus infinity."""
     if pair.suspicion == 0.0 or pair.weight >= 1.0 or edge.verdict == BENIGN:
         return -math.inf
-    days = max(edge.t - pair.fast.time, 0.0) / 86_400.0 if edge.verdict != MALICIOUS and not edge.withheld else 0.0
+    days = max(edge.t - pair.fast.time, 0.0) / _DAY if edge.verdict != MALICIOUS and not edge.withheld else 0.0
     return float(pair.suspicion - _SUSPICION_PER_DAY * days)
+
+
+@kernel
+def _odd_days(pair: Record, edge: Record) -> float:
+    days: float = pair.odd_days * 0.5 ** (max(int(edge.t // _DAY) - pair.odd_on - 1, 0) / _HABIT_HALF_LIFE)
+    return days
+
+
+@kernel
+def allowing_for_habit(pair: Record, edge: Record, learned: float) -> float:
+    """A detector's weights stand still, so what it finds odd on a trusted pair day after day has to settle here."""
+    if learned <= _SETTLED or pair.odd_days <= _HABIT_BEGINS or edge.verdict == MALICIOUS:
+        return learned
+    left = (_HABIT_DAYS - _odd_days(pair, edge)) / (_HABIT_DAYS - _HABIT_BEGINS)
+    return _SETTLED + (learned - _SETTLED) * min(max(left, 0.0), 1.0)
+
+
+@kernel
+def learn_habit(pair: Record, edge: Record, learned: float) -> None:
+    day = int(edge.t // _DAY)
+    if learned > _ODD and pair.weight >= 1.0 and not edge.withheld and day > pair.odd_on:
+        pair.odd_days, pair.odd_on = _odd_days(pair, edge) + 1.0, day
 
 
 @kernel

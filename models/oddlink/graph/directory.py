@@ -214,10 +214,17 @@ def _expect(book: _Book, rows: Rows, later: int, sooner: int) -> None:
     ids, count = rows.names.hashes, len(rows.stamps)
     for part in range(len(rows.shape)):
         u, v, relation = rows.shape[part, 0] * count, rows.shape[part, 1] * count, rows.shape[part, 2]
-        for one, other in ((u, v), (v, u)):
-            expect(book.node_index, book.nodes, ids[one + later], ids[one + sooner])
-            later_key = pair_key(ids[one + later], ids[other + later], relation)
-            expect(book.pair_index, book.pairs, later_key, pair_key(ids[one + sooner], ids[other + sooner], relation))
+        far, near = (ids[u + later], ids[v + later], relation), (ids[u + sooner], ids[v + sooner], relation)
+        expect(book.node_index, book.nodes, far[0], near[0])
+        expect(book.node_index, book.nodes, far[1], near[1])
+        expect(book.pair_index, book.pairs, pair_key(*far), pair_key(*near))
+        expect(book.pair_index, book.pairs, _reverse_key(*far), _reverse_key(*near))
+
+
+@kernel
+def _reverse_key(u_id: np.uint64, v_id: np.uint64, relation: int) -> np.uint64:
+    """The opposite of acting from a host is logging on to it."""
+    return pair_key(u_id, v_id, USER_TO_DESTINATION) if relation == USER_TO_SOURCE else pair_key(v_id, u_id, relation)
 
 
 @kernel
@@ -251,7 +258,7 @@ def _place_pair(book: _Book, edge: Record, turn: int) -> None:
     else:
         edge.pair = find(book.pair_index, book.pairs, key)
         edge.verdict = book.pairs[edge.pair].verdict
-    edge.reverse = find(book.pair_index, book.pairs, pair_key(edge.v_id, edge.u_id, edge.relation))
+    edge.reverse = find(book.pair_index, book.pairs, _reverse_key(edge.u_id, edge.v_id, edge.relation))
 
 
 @kernel
@@ -260,7 +267,7 @@ def _look_up(book: _Book, edges: Array) -> None:
         edge = edges[index]
         edge.u_id, edge.v_id = book.nodes[edge.u].key, book.nodes[edge.v].key
         edge.pair = find(book.pair_index, book.pairs, pair_key(edge.u_id, edge.v_id, edge.relation))
-        edge.reverse = find(book.pair_index, book.pairs, pair_key(edge.v_id, edge.u_id, edge.relation))
+        edge.reverse = find(book.pair_index, book.pairs, _reverse_key(edge.u_id, edge.v_id, edge.relation))
 
 
 @kernel

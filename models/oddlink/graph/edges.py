@@ -29,7 +29,7 @@ EDGE = np.dtype(
         ("u", "i4"),  # slots: rows of the tables `nodes` and `pairs`
         ("v", "i4"),
         ("pair", "i4"),
-        ("reverse", "i4"),  # the pair (v, u), or BLANK
+        ("reverse", "i4"),  # the pair (v, u), or BLANK; for an account and its source, that of its logons to that host
         ("row", "i4"),  # in the batch, and in `Edges.messages`
         ("unknown", "u4"),  # a bit for each axis of the message that the sender left out, and that is zero for that
         ("relation", "u1"),
