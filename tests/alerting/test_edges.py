@@ -7,7 +7,8 @@ import pytest
 from oddlink.commands import AddMute, Freeze, SetVerdict
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
-from tests.conftest import office
+from oddlink.training.train import train
+from tests.conftest import QUICK, office
 
 DAY = 86_400
 
@@ -78,6 +79,12 @@ def test_a_nightly_burst_settles_within_a_week(graph):
     assert alerts[-1].sum() <= 2
 
 
+def test_a_nightly_edge_that_the_network_finds_odd_on_a_known_pair_settles_within_a_week(graph):
+    nightly = amid(graph, edges("person-1", "server-1", 600 + DAY * np.arange(8.0), "telnet", 1e6), days=8)
+    assert nightly["alert"][:3].all()
+    assert not nightly["alert"][-2:].any()
+
+
 def test_nothing_settles_while_learning_is_frozen(graph):
     graph.apply(Freeze(True))
     hourly = amid(graph, edges("new-job", "server-3", 3600.0 * np.arange(1, 8 * 24), "telnet", 1e6), days=8)
@@ -97,6 +104,19 @@ def test_a_verdict_decides_whether_a_pair_alerts_from_then_on(graph, verdict, al
 def test_a_value_that_is_left_out_is_no_anomaly(graph, edge_stream, columns):
     normal = edge_stream.filter(pl.col("u") != "stranger")
     assert (graph.score_frame(normal.drop(columns))["score"] > 2).mean() < 0.02
+
+
+@pytest.mark.parametrize(("drifts", "alerts"), [(False, True), (True, False)], ids=["once", "drifting"])
+def test_a_number_far_past_the_history_alerts_unless_it_drifted_there(edge_history, edge_stream, drifts, alerts):
+    def with_level(frame, offset):
+        return frame.with_columns(level=np.random.default_rng(0).normal(offset, 1, len(frame)))
+
+    graph = GraphScorer(train(with_level(edge_history, 0), options=QUICK).state())
+    normal = office(30_000, seed=1, start=edge_history["t"][-1])
+    offsets = np.linspace(0, 20, len(normal)) if drifts else np.where(np.arange(len(normal)) % 2000 == 1999, 20, 0)
+    found = graph.score_frame(with_level(normal, offsets))["alert"]
+    assert set(found[1999::2000]) == {alerts}
+    assert found.mean() < 0.01
 
 
 def test_a_mute_withholds_the_alert_and_leaves_the_score(graph):

@@ -39,6 +39,57 @@ def test_the_success_that_ends_a_brute_force_alerts(logons, logon_history):
     assert logons.score_frame(tries)["alert"][-1]
 
 
+def routine_logons(history, count):
+    """The commonest logon over the network of each of so many people, each from a workstation of their own."""
+    usual = history.filter(pl.col("user").str.starts_with("u"), pl.col("source").str.starts_with("ws-"))
+    usual = usual.filter(outcome="success", logon_type="network", auth="kerberos")
+    usual = usual.group_by("user", "source", "destination", "outcome", "auth", "logon_type").len()
+    usual = usual.sort("len", "user", "destination", descending=True).unique("user", keep="first", maintain_order=True)
+    return usual.drop("len").head(count).to_dicts()
+
+
+def test_an_account_that_acts_from_a_host_it_never_entered_is_odder_than_one_that_sat_down_there(logons, logon_history):
+    (guest, owner), now = routine_logons(logon_history, 2), logons.describe().time
+    use = batch_of(pl.DataFrame([guest | {"source": owner["source"], "time": now + 120}]))
+    stolen = logons.score(use, learn=False).results()[0]
+    at_console = {"source": owner["source"], "destination": owner["source"], "logon_type": "interactive"}
+    logons.score_frame(pl.DataFrame([guest | at_console | {"time": now + 60}]))
+    assert stolen.alert
+    assert logons.score(use, learn=False).score[0] < stolen.score - 0.5
+
+
+def test_a_hop_names_where_its_account_came_from_though_that_logon_was_routine(logons, logon_history):
+    (usual, other), now = routine_logons(logon_history, 2), logons.describe().time
+    onward = {"source": usual["destination"], "destination": other["source"], "time": now + 660}
+    first, hop = logons.score(batch_of(pl.DataFrame([usual | {"time": now + 60}, usual | onward]))).results()
+    assert (first.alert, hop.alert) == (False, True)
+    assert hop.neighbors[0].node == f"host:{usual['source']}"
+    assert (
+        hop.neighbors[0].reason == f"is where user:{usual['user']} came from to host:{onward['source']}, 10 min earlier"
+    )
+
+
+def test_an_old_password_that_a_client_retries_is_quiet_and_guesses_at_that_pace_are_not(logons, logon_history):
+    stale, guessed, attacker = routine_logons(logon_history, 3)
+    times = logons.describe().time + 120.0 * np.arange(60)
+    tries = [
+        logon | {"time": time, "outcome": "failure"}
+        for time in times
+        for logon in (stale, guessed | {"source": attacker["source"]})
+    ]
+    alerts = logons.score_frame(pl.DataFrame(tries))["alert"]
+    assert not alerts[::2].any()
+    assert alerts[21::2].all()
+
+
+def test_a_spray_from_one_address_does_not_make_others_slips_alert_and_one_from_many_alerts(logons):
+    now, gate = logons.describe().time, pl.lit("vpn-01")
+    logons.score_frame(spray("outside", 500, now).with_columns(destination=gate))
+    assert not logons.score_frame(spray("hotel", 1, now + 500).with_columns(destination=gate))["alert"][0]
+    many = spray("botnet", 500, now + 501).with_columns(source="user", destination=gate)
+    assert logons.score_frame(many)["alert"][-100:].all()
+
+
 def test_a_spray_alerts_in_a_graph_that_has_seen_nothing_else():
     assert GraphScorer.cold().score_frame(spray("outside", 200, 1e9))["alert"][-100:].all()
 

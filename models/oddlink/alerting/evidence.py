@@ -25,7 +25,7 @@ _ROVING_PEERS = 50.0
 """With this many peers, as a help desk or a patch server has, one more is half as odd."""
 _UNSETTLED, _SETTLING_EDGES = 0.4, 10.0
 _OUT_OF_NOWHERE = 2.5
-"""The weight of an account that acts from a known host to which it has not logged on: its secret got there otherwise."""
+"""The weight of an account that acts from a known host without having logged on to it, as a stolen one does."""
 _PILE = 4.0
 """Oddity adds up in full to about here, and as a logarithm beyond."""
 _SLIPS = 2.0

@@ -10,7 +10,16 @@ import numpy as np
 
 from oddlink.alerting.judge import Judged
 from oddlink.alerting.judgement import FLAGS
-from oddlink.alerting.localization import CONTACT, ENTRY, MOST_NEIGHBORS, NEW_PEER, ORIGIN, SOURCE, USUAL_PEER
+from oddlink.alerting.localization import (
+    CAME_FROM,
+    CONTACT,
+    ENTRY,
+    MOST_NEIGHBORS,
+    NEW_PEER,
+    ORIGIN,
+    SOURCE,
+    USUAL_PEER,
+)
 from oddlink.alerting.parts import PARTS, ROW_KINDS
 from oddlink.alerting.result import Trail
 from oddlink.alerting.spelling import (
@@ -53,14 +62,13 @@ _USUAL = {
     (USER_TO_SOURCE, True): "is the usual account from {end}",
     (USER_TO_SOURCE, False): "is where {end} usually logs on from",
 }
-_CAME_FROM = USUAL_PEER + 1
 _WORDING = {
     CONTACT: "{contact} {age} earlier{failed}, score {score}",
     ENTRY: "{contact} {age} earlier{failed}, score {score}",
     ORIGIN: "began a chain of odd edges that reached {end} {age} earlier",
     NEW_PEER: "is a new source for {end}",
     USUAL_PEER: "{usual} ({count} so far)",
-    _CAME_FROM: "is where {account} came from to {end}, {age} earlier",
+    CAME_FROM: "is where {account} came from to {end}, {age} earlier",
 }
 _UNITS = ((90.0, 1.0, " s"), (90 * 60.0, 60.0, " min"), (48 * 3600.0, 3600.0, " h"), (math.inf, 86_400.0, " days"))
 """Of an age: the seconds below which it is used, and its own."""
@@ -227,7 +235,7 @@ def _put_age(out: Array, at: int, seconds: float) -> int:
 
 @kernel
 def _trail(suspect: Record) -> int:
-    if suspect.reason == _CAME_FROM:
+    if suspect.reason == CAME_FROM:
         return _AS_PREVIOUS
     if suspect.reason == ENTRY:
         return _AS_ENTRY

@@ -17,15 +17,15 @@ _HIGH_AN_HOUR, _HIGH_SHARE = 5.0, 0.02
 """A node's high scores count in full up to this many an hour, plus this share of the graph's normal traffic."""
 _EXTREME_A_DAY, _EXTREME_SHARE = 10.0, 0.005
 """The same for those that could alert, in a day, plus this share of the node's own rows."""
-_RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0), (4.0, 0.0003, 0.06, 3.0))
+_SURELY_NOT_DUE = 4.5
+"""One such score uses up a node's day: a run of them is an attack, while many nodes' show that the curve is off."""
+_RATIONS = ((HIGH, 0.03, 10.0, 40.0), (LOWEST_BUDGETED, 0.0025, 0.5, 8.0))
 """For all nodes together, scores from the first number up count as normal only so fast: by the second for each other
 row, by the third each hour, and by the fourth at once. That is about three times the share that is due to them."""
 _TRIM_STEP = 0.01
 """Points for each score above 3 that is one too many or too few: the trim follows over about forty of them."""
 _LEAST_TRIM, _MOST_TRIM = -0.15, 0.3
 """So no attack can lower a score by more than a factor of two this way."""
-_SURELY_NOT_DUE = 4.5
-"""Runs of such scores are attacks rather than a sign that the curve is off."""
 _CROWD, _CROWD_ROWS = 0.08, 100
 """The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
 _DRIFT_ROWS = 10_000
@@ -51,7 +51,7 @@ def count_row(records: Records, row: Record, t: float) -> float:
         if end > 0 and node.extreme > 0.0:
             node.extreme = max(node.extreme * kept(t - node.fast.time, SLOW_SECONDS) - _EXTREME_SHARE, 0.0)
         if end > 0 and row.score >= LOWEST_BUDGETED:
-            node.extreme += 1.0
+            node.extreme += 1.0 if row.score < _SURELY_NOT_DUE else _EXTREME_A_DAY
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
     if not _joins_crowd(records, row, t):
         weight = _ration(graph, row.score, weight, elapsed)

@@ -72,7 +72,7 @@ GRAPH = np.dtype(
         ("pace_at", "f8"),
         ("pace", "f8"),  # a decayed count of normal traffic
         ("least_usual", "f8"),  # of any fast gauge
-        ("room", "f8", (3,)),  # for each tier of high scores to count as normal; see `normality`
+        ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
         ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
         ("trim", "f8"),  # what is taken off high scores; see `normality`
         ("began", "f8"),

@@ -20,7 +20,7 @@ _SUSPICION_PER_DAY = 3.0
 _BENEFIT_OF_DOUBT = 1.0
 """By how much less a pair's later edges start, so that an alert which barely made the threshold is not repeated."""
 _ODD, _SETTLED = 3.0, 2.5
-"""The detector's score that makes a day odd for a trusted pair, and the most that is left of it once that is a habit."""
+"""The detector's score that makes a day odd for a trusted pair, and what is left of it once that is a habit."""
 _HABIT_BEGINS, _HABIT_DAYS = 2.0, 6.0
 _HABIT_HALF_LIFE = 28.0
 """In days, so that a weekly job becomes a habit too."""

@@ -116,10 +116,6 @@ class Directory:
         name: str = self.nodes["name"][slot].tobytes().rstrip(b"\0").decode()
         return name
 
-    def tagged_name(self, slot: int, tag: int) -> str | None:
-        """The name in a slot, unless it has gone to another node than the one with this tag."""
-        return self.name_of(slot) if int(self.nodes["entry"]["key"][slot]) >> 32 | 1 == tag else None
-
     def pairs_of(self, slot: int) -> Array:
         """The slots of the pairs that a node is an end of."""
         pairs = self.pairs["entry"][: self.pairs.used]

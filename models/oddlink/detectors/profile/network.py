@@ -23,6 +23,10 @@ _KINDS_OF_HEAD = np.array([[head == "overall" or head[0] in kind for kind in KIN
 _ONE_AS_BITS, _MANTISSA_BITS = 0x3F800000, 23
 _BOW = np.float32(0.3466)
 """log2(1 + f) is f + _BOW f (1 - f), to within 0.005, for f from 0 to 1."""
+_MARGIN, _OWN_MARGIN, _ODDS_BEYOND = 1.0, 3.0, 4.0
+"""A number so many deviations past the history's range, and from what is usual at both ends, gains such log-odds for
+each one more. Wrong messages in training are real edges' messages, so the network learns nothing of such values."""
+_OF_MESSAGE = tuple(1 + KINDS.index(kind) for kind in ("c", "t-c", "s-c"))
 
 
 class Network(NamedTuple):
@@ -99,7 +103,23 @@ def _run(network: Network, named: Array, context: Array, scratch: Array, logits:
         for index in range(SECOND):
             second[index] = max(second[index], np.float32(0.0))
         _last_layer(second, network.last, network.last_bias, classes)
+        beyond = np.float32(_ODDS_BEYOND * _beyond_history(network, context[row]))
+        for kind in _OF_MESSAGE:
+            classes[kind] += beyond
         logits.kinds[row] = _heads(classes, network.priors, logits.heads[row])
+
+
+@kernel
+def _beyond_history(network: Network, context: Array) -> float:
+    """By how many deviations the message's farthest number is out. One that drifts is near its ends' recent means."""
+    width, farthest = len(context) // 3, 0.0
+    for axis in range(width):
+        value = context[axis]
+        from_usual = min(abs(value - context[width + axis]), abs(value - context[2 * width + axis])) - _OWN_MARGIN
+        if from_usual > farthest:
+            bound = (network.highest if value > 0.0 else network.lowest)[NAMED + axis]
+            farthest = max(farthest, min(from_usual, abs(value) - (2.0 ** abs(bound) - 1.0) - _MARGIN))
+    return farthest
 
 
 @kernel
