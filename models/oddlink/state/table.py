@@ -82,6 +82,8 @@ class Table:
 
     def load(self, segment: TableSegment) -> None:
         rows = np.frombuffer(segment.rows, "<u4")
+        if segment.used > max(len(self.changed_at), 1):
+            self.reserve(2 * segment.used)  # or the first edge would wait for every column to be copied
         self.use(segment.used)
         for column, cells in segment.columns.items():
             data = np.frombuffer(cells.data, np.uint8).reshape(len(rows), -1)
