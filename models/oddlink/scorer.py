@@ -143,7 +143,8 @@ class GraphScorer:
         numbers = self._account.accepted + np.searchsorted(order, passed)
         alerts = alerts_of(batch, judged.judgements, passed, numbers, self.model_name) if len(passed) else []
         muted, alert_ids = np.zeros(len(batch), bool), np.full(len(batch), NOT_FILED)
-        muted[passed] = list(map(self.casebook.muted, alerts))
+        if self.casebook.has_mutes:
+            muted[passed] = list(map(self.casebook.muted, alerts))
         scores.alert = scores.passed & ~muted
         if file:
             alert_ids[passed] = np.where(muted[passed], NOT_FILED, numbers)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from oddlink.errors import InputError
 from oddlink.events import wire
 from oddlink.events.batch import Column
-from oddlink.events.rows import as_sent
+from oddlink.events.rows import as_sent, fields_of, pack_rows
 from oddlink.events.times import seconds
 from oddlink.events.wire import BatchTooLargeError, EdgeReader
 from oddlink.events.wire_arrow import read_arrow
@@ -29,7 +29,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
 def rows_of(parsed):
     """Each edge as it was understood, or the text of its error."""
     batch, faults = parsed
-    good = iter(as_sent(batch, np.arange(len(batch))))
+    rows = np.arange(len(batch))
+    good = map(as_sent, pack_rows(batch, rows, fields_of(batch, rows)))
     return [faults[row].message if row in faults else next(good) for row in range(len(batch) + len(faults))]
 
 

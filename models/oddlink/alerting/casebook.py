@@ -38,6 +38,10 @@ class Casebook(Register):
         for case in sorted(self._cases.values(), key=lambda case: case.touched):
             self._turnover.add(case.id, case.expendable)
 
+    @property
+    def has_mutes(self) -> bool:
+        return bool(self._mutes)
+
     def muted(self, alert: Alert | Filed) -> bool:
         return self._mutes.withhold(alert)
 
@@ -50,12 +54,14 @@ class Casebook(Register):
         """Store alerts and set their `incident`. They come in order of id."""
         grouping, counters = self._grouping, self._counters
         for alert in alerts:
-            cases = grouping.cases_of(alert) or [self._open(alert)]
-            merged = len(cases) > 1
-            case = self._merge(cases, alert.arrived or 0.0) if merged else cases[0]
+            repeated, merged = grouping.repeated_in(alert), False
+            if (case := repeated) is None:
+                cases = grouping.cases_of(alert) or [self._open(alert)]
+                merged = len(cases) > 1
+                case = self._merge(cases, alert.arrived or 0.0) if merged else cases[0]
             step = step_of(alert)
             evidence, news = case.take(alert, step)
-            grouping.link(case, alert, step)
+            grouping.link(case, alert, step, repeated is not None)
             alert.incident = case.id
             self._archive.add(alert, evidence and not case.expendable)
             counters.latest = float(alert.id) if case.series else alert.t

@@ -1,17 +1,20 @@
 """An alert as it is filed and stored: what grouping and searches read, and the rest encoded until it is asked for."""
 
+from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from oddlink.alerting.parts import ROW_KINDS
+from oddlink.alerting.parts import PATH, ROW_KINDS
 from oddlink.alerting.result import Alert, Neighbor
 from oddlink.compiled import Array
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, unpack_numbers
-from oddlink.events.rows import as_sent
+from oddlink.events.rows import as_sent, fields_of, pack_rows
 
+_ON_PATH = 2.0
+"""Of the part `path`: one normal edge in a hundred has as much."""
 _KINDS = np.array(ROW_KINDS, object)
 _LOGON_ENDS = ("user", USER_PREFIX), ("source", HOST_PREFIX), ("destination", HOST_PREFIX)
 
@@ -29,8 +32,8 @@ class _Neighbors(msgspec.Struct, gc=False):
     neighbors: list[Neighbor]
 
 
-_explanation_of, _neighbors_of = (msgspec.json.Decoder(kind).decode for kind in (_Explanation, _Neighbors))
-_encode_edge = msgspec.msgpack.Encoder().encode
+_explanation_of = msgspec.json.Decoder(_Explanation).decode
+_neighbors_of = msgspec.json.Decoder(_Neighbors).decode
 
 
 class Filed(msgspec.Struct, array_like=True, gc=False):
@@ -47,12 +50,14 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     target_is_hub: bool
     failed: bool
     new_pair: bool
+    on_path: bool
+    """Whether it and the edge that led into its source are odd together."""
     score: float
     threshold: float
     kind: str
     model: str
     edge: bytes
-    """As MessagePack."""
+    """See `as_sent`."""
     result: bytes = b""
     """As JSON."""
     series: tuple[str, ...] = ()
@@ -73,11 +78,12 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             target_is_hub=alert.target in alert.hubs,
             failed=alert.failed,
             new_pair="new-pair" in alert.flags,
+            on_path=(alert.parts.get("path") or 0.0) >= _ON_PATH,
             score=alert.score,
             threshold=alert.threshold,
             kind=alert.kind,
             model=alert.model,
-            edge=_encode_edge(alert.edge),
+            edge=msgspec.msgpack.encode(alert.edge),
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
             series=tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else (),
             incident=alert.incident,
@@ -89,7 +95,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             id=self.id,
             t=self.t,
             arrived=self.arrived,
-            edge=msgspec.msgpack.decode(self.edge),
+            edge=as_sent(self.edge),
             source=self.source,
             target=self.target,
             account=self.account,
@@ -106,9 +112,6 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     def neighbors(self) -> list[Neighbor]:
         return _neighbors_of(self.result).neighbors
 
-    def part(self, name: str) -> float:
-        return float(_explanation_of(self.result).parts.get(name, 0.0))
-
     def involves(self, nodes: set[str]) -> bool:
         return (
             self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series)
@@ -117,26 +120,28 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
 
 def alerts_of(batch: Batch, judgements: Array, rows: Array, ids: Array, model: str) -> list[Filed]:
     """For some rows of a batch. Their `result` is left for the caller, since it depends on whether they are muted."""
-    edges, hubs = as_sent(batch, rows), judgements["hubs"][rows].T.astype(bool)
+    fields, hubs = fields_of(batch, rows), judgements["hubs"][rows].T.astype(bool)
     ends: list[list[Any]]
     if isinstance(batch, EdgeBatch):
-        ends = [[None] * len(edges), [edge["u"] for edge in edges], [edge["v"] for edge in edges]]
+        ends = [[None] * len(rows), fields["u"], fields["v"]]
     else:
-        ends = [[edge[field] and prefix + edge[field] for edge in edges] for field, prefix in _LOGON_ENDS]
+        ends = [[name and prefix + name for name in fields[field]] for field, prefix in _LOGON_ENDS]
         for end in (1, 2):  # the account stands in for a host that the log does not give
             for place in [place for place, name in enumerate(ends[end]) if name is None]:
                 ends[end][place], hubs[end, place] = ends[0][place], hubs[0, place]
-    arrived = unpack_numbers(batch.arrived)[rows] if batch.arrived else np.full(len(rows), np.nan)
-    columns = (
+    arrived = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
+    columns: tuple[Iterable[Any], ...] = (
         ids.tolist(),
-        unpack_numbers(batch.t)[rows].tolist(),
-        np.where(np.isnan(arrived), np.array(None), arrived).tolist(),
+        fields.get("t") or fields["time"],
+        [moment if moment == moment else None for moment in arrived],
         *ends,
         *hubs.tolist(),
-        *(judgements[field][rows].tolist() for field in ("failed", "new_pair", "score")),
+        *(judgements[field][rows].tolist() for field in ("failed", "new_pair")),
+        (judgements["parts"][rows, PATH].astype(float).round(2) >= _ON_PATH).tolist(),
+        judgements["score"][rows].tolist(),
         judgements["threshold"][rows].round(4).tolist(),
         _KINDS[judgements["kind"][rows]].tolist(),
         repeat(model),
-        map(_encode_edge, edges),
+        pack_rows(batch, rows, fields),
     )
     return list(map(Filed, *columns))

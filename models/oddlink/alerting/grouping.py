@@ -27,6 +27,8 @@ ADJACENT_ROWS = 5
 """And so are any this near, since the series most at fault changes from row to row."""
 _MAX_LINKS = 128
 """Of one kind on one case. The one that was met longest ago makes room."""
+_REPEATS = _MAX_LINKS
+"""From here on, each new link of a source would only push out an older one."""
 _SERIES_NEIGHBORS = 3
 
 
@@ -42,6 +44,18 @@ class Grouping:
             for kind, names in case.links.items():
                 self._owners[kind].update(dict.fromkeys(names, case))
 
+    def repeated_in(self, alert: Filed) -> Case | None:
+        """The case that has had very many alerts like this one from its source, if there is one.
+
+        One more node that such a source touches says as little as one more peer of a hub. So its alert merges no cases
+        and leaves no link on its target, which also makes the bulk of a storm quick to file.
+        """
+        case = self._owner("source", alert.source, alert, LATE_SECONDS, QUIET_SECONDS)
+        if case is None or case.sources.get(alert.source, 0) < _REPEATS:
+            return None
+        before = case.links["source"][alert.source]
+        return case if before.failed == alert.failed and (alert.failed or before.account == alert.account) else None
+
     def cases_of(self, alert: Filed) -> list[Case]:
         """The cases that an alert joins. Where there are several, it shows them to be one."""
         if alert.kind == "series":
@@ -55,7 +69,7 @@ class Grouping:
         loose = next(filter(None, self._loose_cases(alert)), None)
         return [loose] if loose else self._crowd_at(alert)
 
-    def link(self, case: Case, alert: Filed, step: Step) -> None:
+    def link(self, case: Case, alert: Filed, step: Step, repeat: bool = False) -> None:
         """Leave an alert's links on the case that has just counted it."""
         if case.series:
             self._put(case, "row", "", step)
@@ -66,9 +80,11 @@ class Grouping:
             # What one of a flood's many sources does elsewhere deserves an incident of its own.
             self._put(case, "flood", alert.target, step)
             return
+        self._put(case, "source", alert.source, step)
+        if repeat:
+            return
         if case.sources.get(alert.source) == 1 and (way_in := case.links.get("reached", {}).get(alert.source)):
             case.add_step(way_in)
-        self._put(case, "source", alert.source, step)
         if alert.source_is_hub:
             self._put(case, "pair", _pair_of(alert), step)
         if alert.account is not None and not alert.account_is_hub:

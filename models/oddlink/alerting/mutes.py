@@ -45,6 +45,9 @@ class Mutes:
         self._nodes: set[str] | None = None
         """Every node that a mute may mean, once it has been asked for. Most alerts name none of them."""
 
+    def __len__(self) -> int:
+        return len(self._by_ends)
+
     def all(self) -> list[Mute]:
         return list(self._mutes.values())
 

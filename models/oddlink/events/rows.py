@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import compress, repeat
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,8 @@ _Batch = TypeVar("_Batch", EdgeBatch, LogonBatch)
 _NO_TEXT, _NO_NUMBER, _NO_KEY = b"\0", pack_numbers([None]), bytes(8)
 _ODD_STEP = np.uint64(0x9E3779B97F4A7C15)
 _OPTIONAL = {"ids": _NO_TEXT, "retry_keys": _NO_KEY, "arrived": _NO_NUMBER}
+_EVENT_FIELDS = ("time", "user", "source", "destination", "outcome", "id")
+_encode = msgspec.msgpack.Encoder().encode
 
 
 def retry_keys(key: bytes, rows: int) -> bytes:
@@ -49,28 +53,47 @@ def _texts(column: bytes, rows: list[int]) -> list[str | None]:
     return [values[row] or None for row in rows]
 
 
-def _messages(batch: Batch, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
-    """Each has its columns in order of name, and leaves out those in which it has no value."""
-    chosen = rows.tolist()
-    columns: list[tuple[str, list[Any]]] = [(name, _texts(cells, chosen)) for name, cells in batch.categorical.items()]
-    columns += [(name, unpack_numbers(cells)[rows].tolist()) for name, cells in batch.numeric.items()]
-    messages: list[dict[str, Any]] = [{} for _ in chosen]
-    for name, values in sorted(columns, key=lambda column: column[0]):
-        for message, value in zip(messages, values, strict=True):
-            if value == value and value is not None:
-                message[name] = value
-    return messages
-
-
-def as_sent(batch: Batch, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
-    """Some rows as edges or normalised events."""
-    chosen, messages, times = rows.tolist(), _messages(batch, rows), unpack_numbers(batch.t)[rows].tolist()
+def fields_of(batch: Batch, rows: NDArray[np.intp]) -> dict[str, list[Any]]:
+    """Some rows' columns but for the message, as those of edges or of normalised events."""
+    chosen, times = rows.tolist(), unpack_numbers(batch.t)[rows].tolist()
     ids = _texts(batch.ids, chosen) if batch.ids else [None] * len(chosen)
     if isinstance(batch, EdgeBatch):
-        edges = zip(_texts(batch.u, chosen), _texts(batch.v, chosen), times, messages, ids, strict=True)
-        return [{"u": u, "v": v, "t": t, "m": m, "id": own_id} for u, v, t, m, own_id in edges]
+        return {"u": _texts(batch.u, chosen), "v": _texts(batch.v, chosen), "t": times, "id": ids}
+    ends = {end: _texts(getattr(batch, end), chosen) for end in ("user", "source", "destination")}
     outcomes = ["failure" if batch.failed[row] else "success" for row in chosen]
-    ends = (_texts(column, chosen) for column in (batch.user, batch.source, batch.destination))
-    fields = ("time", "user", "source", "destination", "outcome", "id")
-    events = zip(times, *ends, outcomes, ids, strict=True)
-    return [message | dict(zip(fields, event, strict=True)) for message, event in zip(messages, events, strict=True)]
+    return {"time": times, **ends, "outcome": outcomes, "id": ids}
+
+
+def pack_rows(batch: Batch, rows: NDArray[np.intp], fields: dict[str, list[Any]]) -> list[bytes]:
+    """Each row by itself, for `as_sent`: an array in MessagePack of the message's names, their values and the `fields`.
+
+    It leaves out the columns in which the row has no value, so it owes nothing to the rest of its batch.
+    """
+    chosen = rows.tolist()
+    numeric = {name: unpack_numbers(cells)[rows] for name, cells in batch.numeric.items()}
+    categorical = {name: _texts(cells, chosen) for name, cells in batch.categorical.items()}
+    message = [*categorical.items(), *((name, values.tolist()) for name, values in numeric.items())]
+    message.sort(key=lambda column: column[0])
+    names, columns = [name for name, _ in message], [values for _, values in message]
+    if all(map(all, categorical.values())) and not np.isnan(list(numeric.values())).any():
+        return list(
+            map(_encode, zip(repeat(msgspec.Raw(_encode(names))), *columns, zip(*fields.values(), strict=True)))
+        )
+    packed = []
+    for *values, others in zip(*columns, zip(*fields.values(), strict=True), strict=True):
+        given = [value is not None and value == value for value in values]
+        packed.append(_encode((list(compress(names, given)), *compress(values, given), others)))
+    return packed
+
+
+def as_sent(packed: bytes) -> dict[str, Any]:
+    """A row of `pack_rows` as an edge or a normalised event. One that was packed as a map is that already."""
+    row: dict[str, Any] | list[Any] = msgspec.msgpack.decode(packed)
+    if isinstance(row, dict):
+        return row
+    names, *values, fields = row
+    message = dict(zip(names, values, strict=True))
+    if len(fields) == len(_EVENT_FIELDS):
+        return message | dict(zip(_EVENT_FIELDS, fields, strict=True))
+    u, v, t, own_id = fields
+    return {"u": u, "v": v, "t": t, "m": message, "id": own_id}
