@@ -32,6 +32,13 @@ def test_a_shuffled_file_is_scored_by_time_and_written_in_its_own_order(tmp_path
     assert scores.sort("t")["series"][FAULT.stop - 1].split("; ")[:2] in (["m0", "m1"], ["m1", "m0"])
 
 
+def test_score_and_evaluate_write_a_report(tmp_path, folder, later):
+    rows = written(later, tmp_path / "later.csv")
+    oddlink("score", rows, "--model", folder, "--out", tmp_path / "scores.csv", "--report", tmp_path / "score.html")
+    oddlink("evaluate", rows, "--detector", "zscore", "--report", tmp_path / "evaluate.html")
+    assert all("later.csv" in (tmp_path / name).read_text() for name in ("score.html", "evaluate.html"))
+
+
 def test_bad_cells_and_rows_are_named_and_keep_their_place(tmp_path, folder, calm):
     lines = frame_of(calm[:30]).rename({"m11": "other"}).write_csv().splitlines()
     cells = lines[5].split(",")

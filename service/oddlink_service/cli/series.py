@@ -127,7 +127,7 @@ def score(
     from oddlink.series.scorer import SeriesScorer
     from oddlink.training.bundle import Bundle
 
-    check_outputs([out, report], [file])
+    check_outputs([out], [file])
     page = start_report(report)
     scorer = SeriesScorer(Bundle.load(model).state())
     if rule:
@@ -183,7 +183,6 @@ def evaluate(
     from oddlink.series import evaluation
     from oddlink.series.files import read_labels, read_root_causes
 
-    check_outputs([report], [path for path in (file, later, labels, root_causes) if path])
     page = start_report(report)
     choices = {name.strip(): _options(model, detector=name.strip()) for name in detector.split(",")}
     first = _read(file, reading)
@@ -197,7 +196,7 @@ def evaluate(
         if root_causes:
             raise InputError("--root-causes needs labels too")
         rows, marks, causes = evaluation.with_faults(last.history[judged], model["seed"])
-        note(f"there are no labels: in {len(causes)} places, one series is made to replay another time of its own")
+        note(f"there are no labels, so faults are put in ({len(causes)}): a series replays another time of its own")
     elif len(marks) != len(last.history):
         raise InputError(f"{labels} has {len(marks):,} labels, for {len(last.history):,} rows")
     else:
