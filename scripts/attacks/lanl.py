@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from oddlink.alerting.incidents import IncidentQuery
+from oddlink.settings import Threshold
 from scripts.attacks.trial import Trial
 
 LIVE_FROM = 150_000
@@ -26,9 +27,18 @@ def report(data: Path) -> None:
     trial = Trial.run(frame, LIVE_FROM, record=True)
     print(f"Trained on {len(frame) - len(trial.live):,} edges")
     trial.print_ranking()
-    attackers = set(trial.live.filter(label=1)["u"])
+    print_incidents(trial, "At the default threshold")
+    # The graph has about 500 edges a day, so the lowest default of 3 leaves most of the budget unspent.
+    print_incidents(Trial.run(frame, LIVE_FROM, record=True, threshold=Threshold("fixed", 2.0)), "At a fixed 2")
+
+
+def print_incidents(trial: Trial, title: str) -> None:
+    red = trial.live.filter(label=1)
+    attackers = set(red["u"])
     incidents = trial.scorer.casebook.incidents(IncidentQuery(order="score", limit=10_000)).items
     ranks = [rank for rank, incident in enumerate(incidents, 1) if any(s.source in attackers for s in incident.steps)]
     days = (trial.live["t"][-1] - LIVE_FROM) / 86_400
-    print(f"\n{len(incidents)} incidents in {days:.0f} days. Ranks by score of those from the attacker's host: {ranks}")
-    print(f"{trial.live.filter(label=1)['alert'].sum()} of the labelled logons alerted")
+    print(
+        f"\n{title}: {len(incidents)} incidents in {days:.0f} days, and {red['alert'].sum()} of the {len(red)} labelled "
+        f"logons alert. Ranks by score of the incidents from the attacker's host: {ranks}"
+    )

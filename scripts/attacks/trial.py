@@ -7,6 +7,7 @@ import polars as pl
 
 from oddlink.events.frames import time_column
 from oddlink.scorer import GraphScorer
+from oddlink.settings import Threshold
 from oddlink.training.metrics import measure
 from oddlink.training.train import train
 from scripts.attacks.baselines import midas_r, never_seen
@@ -19,9 +20,11 @@ class Trial:
     scorer: GraphScorer
 
     @classmethod
-    def run(cls, frame: pl.DataFrame, live_from: float, record: bool = False) -> "Trial":
+    def run(
+        cls, frame: pl.DataFrame, live_from: float, record: bool = False, threshold: Threshold = Threshold()
+    ) -> "Trial":
         cut = int((frame[time_column(frame)] < live_from).sum())
-        scorer = GraphScorer(train(frame.head(cut)).state())
+        scorer = GraphScorer(train(frame.head(cut), threshold=threshold).state())
         scored = scorer.score_frame(frame.slice(cut), record=record)
         baselines = {"never_seen": never_seen(frame)[cut:], "midas_r": midas_r(frame)[cut:]}
         return cls(frame.slice(cut).hstack(scored).with_columns(**baselines), scorer)

@@ -7,8 +7,8 @@ from oddlink.graph.edges import USER_TO_SOURCE, V_ROLE
 
 _FAMILIAR = 0.25
 """The weight of a failure where the account is known to log on, which is mostly a mistyped password."""
-_STALE_FAST, _STALE_SLOW = 0.4, 0.1
-"""What is left of that, in ten minutes and in a day, from the account's own machine to a host that it always uses.
+_STALE_FAST, _STALE_SLOW = 0.4, 0.04
+"""What is left of that, in ten minutes and in a day, from the account's own machine to a host that it has used.
 
 That is an old password in a client that retries it. Guessing from there still shows, by its pace.
 """
@@ -23,10 +23,10 @@ _LOUD_SOURCE = 3.0
 def _weights(records: Records, row: Record) -> tuple[float, float]:
     """Of a failure, in ten minutes and in a day."""
     weight = 1.0 - (1.0 - _FAMILIAR) * float(row.familiarity)
-    if ABSENT in (row.parties.source, row.parties.account):
+    if row.new_pair or ABSENT in (row.parties.source, row.parties.account):
         return weight, weight
     accounts = records.nodes[row.parties.source].peers[V_ROLE[USER_TO_SOURCE]]
-    stale = float(row.routine / (1.0 + (accounts / _SHARED_SOURCE) ** 4))
+    stale = float(row.familiarity / (1.0 + (accounts / _SHARED_SOURCE) ** 4))
     return weight * (1.0 - (1.0 - _STALE_FAST) * stale), weight * (1.0 - (1.0 - _STALE_SLOW) * stale)
 
 

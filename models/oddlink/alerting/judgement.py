@@ -53,7 +53,6 @@ JUDGEMENT = np.dtype(
         ("raw", "f4", (len(PARTS),)),  # of a part that each edge has, that of the highest
         ("oddity", "f4"),
         ("familiarity", "f4"),  # the trust in the account's pair with its source, or else with its destination
-        ("routine", "f4"),  # the least trust in any of its pairs
         ("arrived", "f4"),  # how lately the account logged on to its source
         ("parties", PARTIES),
         ("hubs", "u1", (3,)),
@@ -120,7 +119,7 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     lead, row = edges[0], sitting.judgements[edges[0].row]
     family = PLAIN_ROW if lead.relation == PLAIN else LOGON_ROW
     read_parties(edges, row.parties)
-    row.late, row.ahead, row.failed, row.routine = lead.late, lead.ahead, lead.failed, 1.0
+    row.late, row.ahead, row.failed = lead.late, lead.ahead, lead.failed
     for part in range(len(PARTS)):
         row.parts[part] = row.raw[part] = np.nan
     highest, lingering, benign = -1.0, -math.inf, True
@@ -209,7 +208,6 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
         row.oddity += (1.0 - trusted) * crowd_discount(records) * edge_oddity(records, edge, row, score)
     if edge.u == row.parties.account:
         row.familiarity = trusted
-    row.routine = min(row.routine, trusted)
     row.new_pair |= records.pairs[edge.pair].weight == 0.0
     row.new_node |= edge.clear_u or edge.clear_v or BLANK in (edge.u, edge.v)
     row.self_loop |= edge.u_id == edge.v_id
