@@ -119,7 +119,8 @@ def main() -> None:
         print(f"Root cause of jumps that are put in. {detector}: {known}", flush=True)
         for size in (20, 200):
             print(f"Two of {size} series drift apart. {detector}: {drift_apart(detector, size)}", flush=True)
-    print(f"Targets missed: {'; '.join(missed) or 'none'}")
+    if arguments.graph is None and "graph" in (arguments.detector or DETECTORS):
+        print(f"Targets missed: {'; '.join(missed) or 'none'}")
     sys.exit(bool(missed))
 
 

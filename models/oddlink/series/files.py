@@ -15,10 +15,9 @@ from oddlink.events.batch import MAX_TIME
 from oddlink.events.reading.cells import as_text
 from oddlink.events.reading.pieces import opened
 from oddlink.events.tables import Table, read_table
-from oddlink.events.times import check_not_excel, is_time, seconds_of_column
+from oddlink.events.times import COUNTS_BELOW, check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
 from oddlink.series.names import check_name, is_label, is_row_number, time_rank
-from oddlink.series.settings import FIRST_DATE
 
 _SHOWN = 5
 _ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
@@ -117,7 +116,7 @@ def _holds_measurements(column: pl.Series) -> bool:
     numbers = column.drop_nulls().drop_nans().to_numpy()
     return bool(
         len(numbers) > 2
-        and numbers.max() < FIRST_DATE
+        and numbers.max() < COUNTS_BELOW
         and 0.2 < (np.diff(numbers) > 0).mean() < 0.8
         and (numbers % 1).any()
     )

@@ -7,6 +7,7 @@ import numpy as np
 from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrated, observe, refit
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
+from oddlink.events.times import COUNTS_BELOW
 from oddlink.series.deviations import (
     ERRORS,
     POOLED,
@@ -18,7 +19,7 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
-from oddlink.series.settings import FIRST_DATE, SeriesSettings
+from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
@@ -71,7 +72,7 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
-        counted = settings.grid.step == 1 and settings.grid.origin < FIRST_DATE
+        counted = settings.grid.step == 1 and settings.grid.origin < COUNTS_BELOW
         judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
         middle, high = np.quantile(raw, [0.5, 0.95])

@@ -3,6 +3,7 @@
 import re
 
 from oddlink.errors import InputError
+from oddlink.events.reading.roles import folded
 from oddlink.series.batch import MAX_SERIES_NAME_BYTES
 
 _TIMES = ("t", "ts", "time", "timestamp", "datetime", "eventtime", "unixtime", "epoch", "date", "ds")
@@ -10,21 +11,17 @@ _LABELS = ("label", "labels", "isanomaly", "anomaly", "groundtruth")
 _ROW_NUMBER = re.compile(r"|id|idx|index|row|rownumber|unnamed[0-9]+|indexlevel0")
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
 def time_rank(name: str) -> int | None:
     """None unless it is a usual name for the time; of several such, the lowest is meant."""
-    return _TIMES.index(_folded(name)) if _folded(name) in _TIMES else None
+    return _TIMES.index(folded(name)) if folded(name) in _TIMES else None
 
 
 def is_label(name: str) -> bool:
-    return _folded(name) in _LABELS or name.lower().startswith("label_")
+    return folded(name) in _LABELS or name.lower().startswith("label_")
 
 
 def is_row_number(name: str) -> bool:
-    return _ROW_NUMBER.fullmatch(_folded(name)) is not None
+    return _ROW_NUMBER.fullmatch(folded(name)) is not None
 
 
 def check_name(name: str) -> None:

@@ -13,6 +13,7 @@ from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThr
 from oddlink.compiled import Array
 from oddlink.errors import BundleError, InputError
 from oddlink.events.batch import unpack_numbers, unpack_texts
+from oddlink.events.times import COUNTS_BELOW
 from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import DETECTORS
@@ -28,7 +29,7 @@ from oddlink.series.phase import Season
 from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
 from oddlink.series.result import SeriesInfo, SeriesResult, SeriesScores
 from oddlink.series.roll_out import take_fitted
-from oddlink.series.settings import FIRST_DATE, SeriesSettings
+from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 from oddlink.training.bundle import Bundle, Model
@@ -73,7 +74,7 @@ class SeriesScorer:
         """Training's last step: take in the history, with what was expected of it."""
         assert history.t is not None
         self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
-        self._season.settle(rows.observed, usual, on_trial=history.t[-1] < FIRST_DATE)
+        self._season.settle(rows.observed, usual, on_trial=history.t[-1] < COUNTS_BELOW)
         given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
         self.memory.take(history[given])
         last = given[-self.recent.room :]

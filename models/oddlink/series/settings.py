@@ -9,8 +9,6 @@ from oddlink.errors import InputError
 DETECTORS = ("graph", "gdn", "zscore", "pca")
 GRAPHS = ("correlation", "dtw", "learned", "topology")
 FEWEST_ROWS = 100
-FIRST_DATE = 1e8
-"""Smaller times count from the start of a file, and the next file may count from 0 again."""
 
 View = Literal["forecast", "relation", "season", "step"]
 """What an expected value rests on: the window, the other series of the same row, the season, or the last few rows."""
