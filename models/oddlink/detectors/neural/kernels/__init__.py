@@ -1,0 +1,1 @@
+"""The arithmetic that torch does slowly on a CPU at these small sizes, compiled by Numba."""
