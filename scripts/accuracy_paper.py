@@ -26,10 +26,10 @@ from oddlink.training.evaluation import evaluate
 SEEDS = (1001, 1002, 1003)
 """Of the injection. No setting was chosen on these."""
 TYPES = {"Synthetic": ("t", "c", "t-c", "s-c", "t-s-c"), "UCI": ("t", "s-c", "t-s-c"), "Enron": ("t", "s-c", "t-s-c")}
-NEURAL_EDGES = {"tgn": 600_000, "cawn": 90_000, "tcl": 180_000, "graphmixer": 100_000, "dygformer": 80_000}
+NEURAL_EDGES = {"tgn": 600_000, "cawn": 90_000, "tcl": 240_000, "graphmixer": 100_000, "dygformer": 200_000}
 """The budget of each network, the same on every graph."""
 NEURAL_SCORED = {"Synthetic": 20_000}
-"""Of the synthetic graph's 158,000 test edges, since the slowest network scores 2,000 a second on one core."""
+"""Of the synthetic graph's 158,000 test edges, since the slowest network scores 3,000 a second on one core."""
 
 # The paper's AUC, in the order of TYPES: its Tables 2, 3 and 4.
 PAPER = {
@@ -153,12 +153,12 @@ def profile_paper_sampler(bench: Bench) -> Rows:
     return rows
 
 
-def neural(graph: str, bench: Bench, **chosen: Any) -> Rows:
+def neural(graph: str, bench: Bench) -> Rows:
     """Each cell is the AUC of the logit, of the served score, and the paper's."""
     kinds = TYPES[graph]
     rows = [["AUC: logit / served (paper)", *kinds, "Logit less paper, at worst", "Edges trained", "CPU minutes"]]
     for detector in bench.networks:
-        result, paper = bench.run(graph, detector, **chosen), dict(zip(kinds, PAPER[graph, detector], strict=True))
+        result, paper = bench.run(graph, detector), dict(zip(kinds, PAPER[graph, detector], strict=True))
         cells = [
             f"{result.mean(kind, 'logit_auc'):.1f} / {result.mean(kind):.1f} ({paper[kind]:.1f})" for kind in kinds
         ]
@@ -192,7 +192,6 @@ PARTS: dict[str, Callable[[Bench], Rows]] = {
     "profile-paper-sampler": profile_paper_sampler,
     "edgebank": edgebank,
     "neural-uci": functools.partial(neural, "UCI"),
-    "neural-uci-paper-sampler": functools.partial(neural, "UCI", sampler="paper"),
     "ablations": ablations,
     "neural-synthetic": functools.partial(neural, "Synthetic"),
 }

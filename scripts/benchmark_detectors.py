@@ -37,8 +37,8 @@ WARM = 100_000
 """Edges learned before the clock starts."""
 BATCHES = (1, 200, 1000)
 TRAINING_BATCH = 200
-REPEATS, SECONDS = 3, 0.4
-"""Each figure is the best of this many timings, each at least this long."""
+SECONDS = 0.4
+"""Of one timing. Each figure is the best of three, one with torch on one thread, which is faster for small batches."""
 AUTHORS = {
     "tgn": (130, 9_800, None, 3_100),
     "cawn": (280, 900, None, 150),
@@ -78,8 +78,9 @@ class Timer:
         self._edges, self._clock, self._at = edges, clock, WARM
 
     def rate(self, step: Callable[[Edges], object], batch: int) -> float:
-        best = 0.0
-        for _ in range(REPEATS):
+        best, every = 0.0, torch.get_num_threads()
+        for threads in (every, 1, every):
+            torch.set_num_threads(threads)
             first, began = self._at, self._clock()
             while (spent := self._clock() - began) < SECONDS:
                 step(part(self._edges, self._at, self._at + batch))

@@ -9,8 +9,9 @@ from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.cawn import CawnNetwork, CawnSizes, WalkLstm
 from oddlink.detectors.contract import KINDS, TrainingOptions
 from oddlink.detectors.dygformer import cooccurrences
+from oddlink.detectors.neural.attention import hiding
 from oddlink.detectors.neural.heads import Heads
-from oddlink.detectors.neural.layers import TimeEncoding, TransformerLayer, dropout, hiding
+from oddlink.detectors.neural.layers import DROPOUT_RANDOM, FeedForward, TimeEncoding, TransformerLayer, dropout
 from oddlink.detectors.neural.rings import group_starts
 from oddlink.detectors.tgn import NeighborAttention
 from oddlink.errors import InputError
@@ -50,6 +51,18 @@ def test_serving_gives_the_logits_that_training_saw(name):
     np.testing.assert_allclose(served, expected, rtol=0, atol=1.4e-4)  # half a step of the grid
 
 
+@pytest.mark.parametrize("name", NEURAL)
+def test_threads_change_no_logit_and_no_memory(name, monkeypatch):
+    edges, weights = random_edges(600), {key: values.numpy() for key, values in untrained(name).state_dict().items()}
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr("oddlink.detectors.neural.detector.thread_count", lambda threads=threads: threads)
+        state = blank_state()
+        detector = detector_class(name)(state, 2, {"sizes": {}, "context": True, "kinds": KINDS}, weights)
+        found.append((detector.score(edges).heads.tobytes(), state.digest()))
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize(("name", "sizes"), [(name, {}) for name in NEURAL[1:]] + [("dygformer", {"patch": 4})])
 def test_the_age_of_padding_does_not_count(name, sizes):
     network = untrained(name, **sizes)
@@ -75,6 +88,17 @@ def test_dropout_drops_its_share_anew_each_time_and_keeps_the_mean():
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.16, abs=0.02)
 
 
+def test_relu_and_dropout_in_place_give_the_values_and_gradients_of_the_two_apart():
+    values, found = torch.randn(5, 3, 4), []
+    for relu in (torch.relu_, torch.relu):
+        torch.manual_seed(0)
+        DROPOUT_RANDOM.set(np.random.default_rng(0))
+        layer = FeedForward(4, 16, relu, 0.3)
+        output = layer(values)
+        found.append([output, *torch.autograd.grad(output.square().sum(), list(layer.parameters()))])
+    torch.testing.assert_close(*found)
+
+
 def test_the_transformer_layer_is_torchs():
     ours, theirs = TransformerLayer(8, 2, 0.0), nn.TransformerEncoderLayer(8, 2, 32, 0.0, batch_first=True)
     for part in ("weight", "bias"):
@@ -84,7 +108,8 @@ def test_the_transformer_layer_is_torchs():
     theirs.linear1, theirs.linear2 = ours.feed_forward.up, ours.feed_forward.down
     tokens, present = torch.randn(3, 5, 8), torch.arange(5) < torch.tensor([[1], [3], [5]])
     expected = theirs(tokens, src_key_padding_mask=~present)
-    torch.testing.assert_close(ours(tokens, tokens, hiding(present)[:, None, None]), expected)
+    torch.testing.assert_close(ours(tokens, tokens, hiding(present)), expected)
+    torch.testing.assert_close(ours(tokens[:, :1], tokens, hiding(present)), expected[:, :1])
 
 
 def test_tgns_attention_and_its_gradients_are_torchs():
@@ -119,11 +144,11 @@ def test_cawns_lstm_over_a_tree_is_torchs_over_each_walk(walk):
     torch.testing.assert_close(ours(tokens, torch.tensor(walk[-1:]))[0], theirs(tokens[0, walk])[0][-1])
 
 
-def test_cawn_knows_a_node_by_the_share_of_each_ends_walks_that_reach_it():
+def test_cawn_knows_a_node_by_how_often_each_ends_walks_reach_it_at_each_step():
     ids = torch.tensor([[[1, 2, 3, 3, 4, 5, 3], [2, 1, 1, 3, 6, 6, 6]]])
     positions = CawnNetwork(CawnSizes(neighbors=2), 1, True).positions(ids)[0]
-    assert positions[0].tolist() == [[1, 0, 0], [0, 1, 0]]  # node 1
-    assert positions[2].tolist() == [[0, 0.5, 0.5], [0, 0, 0.25]]  # node 3
+    assert positions[0].tolist() == [[1, 0, 0], [0, 2, 0]]  # node 1
+    assert positions[2].tolist() == [[0, 1, 2], [0, 0, 1]]  # node 3
 
 
 def test_a_neighbor_is_counted_in_the_sequences_of_both_ends():
@@ -134,8 +159,14 @@ def test_a_neighbor_is_counted_in_the_sequences_of_both_ends():
 
 
 def test_a_heads_odds_are_the_sum_of_its_trained_kinds():
-    logits = Heads(["t", "s-c", "t-s-c"])(np.log(np.float32([[1, 100, 100, 2, 5]])))
+    logits = Heads(["t", "s-c", "t-s-c"], 0.0)(np.log(np.float32([[1, 100, 100, 2, 5]])))
     np.testing.assert_allclose(np.exp(logits.heads[0]), [8, 7, 1, np.nan], rtol=1e-3)
+    assert KINDS[logits.kinds[0]] == "t-s-c"
+
+
+def test_a_prior_multiplies_the_odds_of_a_wrong_destination_and_does_not_change_the_kind():
+    logits = Heads(["t", "s-c", "t-s-c"], np.log(10))(np.log(np.float32([[1, 100, 100, 2, 5]])))
+    np.testing.assert_allclose(np.exp(logits.heads[0]), [26, 25, 1, np.nan], rtol=1e-3)
     assert KINDS[logits.kinds[0]] == "t-s-c"
 
 

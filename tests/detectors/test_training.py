@@ -111,6 +111,15 @@ def test_another_seed_gives_other_weights_and_the_callers_generator_is_left_alon
     assert torch.equal(before, torch.get_rng_state())
 
 
+def test_threads_share_a_step_and_reach_the_weights_of_one_thread(monkeypatch):
+    def weights(threads, dropout):
+        monkeypatch.setattr(loop, "thread_count", lambda: threads)
+        return fit(random_edges(200), max_edges=150, sizes=SMALL | {"dropout": dropout}).weights["token.weight"]
+
+    np.testing.assert_allclose(weights(3, 0), weights(1, 0), rtol=0, atol=1e-5)
+    assert np.array_equal(weights(3, 0.4), weights(3, 0.4))
+
+
 def test_training_that_diverges_says_so():
     with pytest.raises(TrainingError, match="diverged"):
         fit(random_edges(200), epochs=1, learning_rates=(1e30,))

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oddlink.detectors.neural.attention import hiding
 from oddlink.detectors.neural.detector import NeuralDetector
-from oddlink.detectors.neural.layers import Attention, FeedForward, Linear, TimeEncoding, hiding
+from oddlink.detectors.neural.layers import Attention, FeedForward, TimeEncoding
 from oddlink.detectors.neural.network import Count, Inputs, Network, Rate, Sizes
 from oddlink.detectors.neural.rings import Reach
 
@@ -63,7 +64,6 @@ def cooccurrences(ids: Tensor) -> Tensor:
 
 class DyGFormerNetwork(Network):
     SIZES = DyGFormerSizes
-    BLOCK = 16
 
     counts: Tensor
 
@@ -73,16 +73,16 @@ class DyGFormerNetwork(Network):
         self.time = TimeEncoding(sizes.time)
         self.register_buffer("counts", torch.arange(sizes.sequence + 1.0)[:, None], persistent=False)
         self.count_encoding = nn.Sequential(
-            Linear(1, sizes.cooccurrence), nn.ReLU(), Linear(sizes.cooccurrence, sizes.cooccurrence)
+            nn.Linear(1, sizes.cooccurrence), nn.ReLU(), nn.Linear(sizes.cooccurrence, sizes.cooccurrence)
         )
         self.node_channel = nn.Parameter(torch.zeros(sizes.channel))
         self.channels = nn.ModuleList(
-            Linear(sizes.patch * width, sizes.channel) for width in (message_width, sizes.time, sizes.cooccurrence)
+            nn.Linear(sizes.patch * width, sizes.channel) for width in (message_width, sizes.time, sizes.cooccurrence)
         )
         self.layers = nn.ModuleList(
             _Layer(_CHANNELS * sizes.channel, sizes.heads, sizes.dropout) for _ in range(sizes.layers)
         )
-        self.output = Linear(_CHANNELS * sizes.channel, sizes.output)
+        self.output = nn.Linear(_CHANNELS * sizes.channel, sizes.output)
         self.finish(Reach(sizes.sequence - 1, sizes.sequence - 1), sizes.output)
 
     def embed(self, inputs: Inputs) -> Tensor:
@@ -98,7 +98,7 @@ class DyGFormerNetwork(Network):
             for channel, part in zip(self.channels, parts, strict=True)
         ]
         patches = torch.cat([self.node_channel.expand_as(aligned[0]), *aligned], dim=-1)  # (edges, patches, width)
-        hidden = hiding(present).view(edges, 1, 1, -1)
+        hidden = hiding(present).view(edges, -1)
         mean = functools.partial(_mean_of_each_end, present / present.sum(dim=2, keepdim=True))
         for number, layer in enumerate(self.layers, 1):
             patches = layer(patches, hidden, mean if number == len(self.layers) else None)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from oddlink.detectors.neural.detector import NeuralDetector
-from oddlink.detectors.neural.layers import FeedForward, Linear, TimeEncoding
+from oddlink.detectors.neural.layers import FeedForward, TimeEncoding
 from oddlink.detectors.neural.network import Count, Inputs, Network, Rate, Sizes
 from oddlink.detectors.neural.rings import Reach
 
@@ -47,11 +47,11 @@ class GraphMixerNetwork(Network):
     def __init__(self, sizes: GraphMixerSizes, message_width: int, context: bool) -> None:
         super().__init__(sizes, message_width, context)
         self.time = TimeEncoding(sizes.time, learned=False)
-        self.token = Linear(sizes.time + message_width, sizes.output)
+        self.token = nn.Linear(sizes.time + message_width, sizes.output)
         self.layers = nn.ModuleList(
             _MixerLayer(sizes.neighbors, sizes.output, sizes.dropout) for _ in range(sizes.layers)
         )
-        self.output = Linear(sizes.output, sizes.output)
+        self.output = nn.Linear(sizes.output, sizes.output)
         self.finish(Reach(sizes.neighbors, sizes.neighbors), sizes.output)
 
     def embed(self, inputs: Inputs) -> Tensor:

@@ -6,8 +6,9 @@ Wang et al., *TCL: Transformer-based Dynamic Graph Modelling via Contrastive Lea
 import torch
 from torch import Tensor, nn
 
+from oddlink.detectors.neural.attention import hiding
 from oddlink.detectors.neural.detector import NeuralDetector
-from oddlink.detectors.neural.layers import Linear, TimeEncoding, TransformerLayer, hiding
+from oddlink.detectors.neural.layers import TimeEncoding, TransformerLayer
 from oddlink.detectors.neural.network import Count, Inputs, Network, Rate, Sizes
 from oddlink.detectors.neural.rings import Reach
 
@@ -27,23 +28,26 @@ class TclSizes(Sizes, frozen=True):
 
 class TclNetwork(Network):
     SIZES = TclSizes
+    BLOCK = 32
+    BATCH = 128  # so that each of two threads has enough to outweigh its Python
+    LEARNING_RATE = 2e-3  # its batches are twice as large
 
     def __init__(self, sizes: TclSizes, message_width: int, context: bool) -> None:
         super().__init__(sizes, message_width, context)
         self.time = TimeEncoding(sizes.time)
-        self.token = Linear(sizes.time + message_width, sizes.output)
+        self.token = nn.Linear(sizes.time + message_width, sizes.output)
         # Small at first, or it drowns the times, by which attention finds the edges that the two ends share.
         self.depth = nn.Parameter(0.1 * torch.randn(1 + sizes.neighbors, sizes.output))
         self.layers = nn.ModuleList(
             TransformerLayer(sizes.output, sizes.heads, sizes.dropout) for _ in range(sizes.layers)
         )
-        self.output = Linear(sizes.output, sizes.output)
+        self.output = nn.Linear(sizes.output, sizes.output)
         self.finish(Reach(sizes.neighbors, sizes.neighbors), sizes.output)
 
     def embed(self, inputs: Inputs) -> Tensor:
         tokens = self.token(torch.cat([self.time(inputs.ages), inputs.messages], dim=-1)) + self.depth
         tokens = tokens.flatten(0, 1)  # (2 * edges, tokens, width)
-        hidden = hiding(inputs.present).flatten(0, 1)[:, None, None]
+        hidden = hiding(inputs.present).flatten(0, 1)
         hidden_of_other = _other_end(hidden)
         for layer in self.layers:
             tokens = layer(tokens, tokens, hidden)

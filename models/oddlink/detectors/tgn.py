@@ -10,8 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from oddlink.compiled import Array
+from oddlink.detectors.neural.attention import hiding
+from oddlink.detectors.neural.blocks import Blocks
 from oddlink.detectors.neural.detector import NeuralDetector
-from oddlink.detectors.neural.layers import Linear, TimeEncoding, dropout, hiding
+from oddlink.detectors.neural.layers import TimeEncoding, dropout
 from oddlink.detectors.neural.network import Count, Inputs, Network, Rate, Sizes
 from oddlink.detectors.neural.node_memory import MemoryExamples, NodeMemory
 from oddlink.detectors.neural.rings import Reach
@@ -79,10 +81,10 @@ class NeighborAttention(nn.Module):
 
     def __init__(self, width: int, neighbor_width: int, heads: int) -> None:
         super().__init__()
-        self.query = Linear(width, width, bias=False)
-        self.key = Linear(neighbor_width, width, bias=False)
-        self.value = Linear(neighbor_width, width, bias=False)
-        self.output = Linear(width, width)
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(neighbor_width, width, bias=False)
+        self.value = nn.Linear(neighbor_width, width, bias=False)
+        self.output = nn.Linear(width, width)
         self._heads = heads
 
     def forward(self, queries: Tensor, hidden: Tensor, learned: Tensor, *given: Tensor) -> Tensor:
@@ -104,7 +106,7 @@ class NeighborAttention(nn.Module):
 
 class TgnNetwork(Network):
     SIZES = TgnSizes
-    BLOCK = 256
+    BLOCK = 128
     BATCH = 256
     LEARNING_RATE = 3e-3  # its batches are four times as large
 
@@ -116,8 +118,8 @@ class TgnNetwork(Network):
         self.cell = _MemoryCell(sizes, message_width)
         self.attention = NeighborAttention(width, width + message_width, sizes.heads)
         self.norm = nn.LayerNorm(width)
-        self.merge = Linear(width + sizes.memory, sizes.output)
-        self.output = Linear(sizes.output, sizes.output)
+        self.merge = nn.Linear(width + sizes.memory, sizes.output)
+        self.output = nn.Linear(sizes.output, sizes.output)
         self.finish(Reach(sizes.neighbors, sizes.neighbors), sizes.output)
 
     def embed(self, inputs: Inputs) -> Tensor:
@@ -149,6 +151,6 @@ class Tgn(NeuralDetector):
         super()._learn(log)
         self._memory.learn(log)
 
-    def _read(self, log: Edges, learned: int, asked: Array, seen: Array) -> None:
-        super()._read(log, learned, asked, seen)
-        self._memory.replay(log, learned, seen, self._blocks.neighborhoods, self._blocks.memories)
+    def _read(self, log: Edges, learned: int, asked: Array, seen: Array, blocks: Blocks) -> None:
+        super()._read(log, learned, asked, seen, blocks)
+        self._memory.replay(log, learned, seen, blocks.neighborhoods, blocks.memories)

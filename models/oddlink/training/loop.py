@@ -13,9 +13,11 @@ from torch.nn import functional
 
 from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS, History, TrainingOptions
-from oddlink.detectors.neural.examples import Examples
-from oddlink.detectors.neural.layers import TimeEncoding
+from oddlink.detectors.neural.examples import Examples, Reading
+from oddlink.detectors.neural.layers import DROPOUT_RANDOM, TimeEncoding
 from oddlink.detectors.neural.network import Network, Sizes
+from oddlink.detectors.neural.threads import in_threads, one_core, thread_count
+from oddlink.detectors.profile.prior import structure_prior
 from oddlink.errors import InputError, TrainingError
 from oddlink.progress import Progress
 from oddlink.training.metrics import auc
@@ -36,6 +38,8 @@ _MOST_ROUND_EDGES = 50_000
 _REFRESHES_PER_EPOCH = 4
 _OLDEST = 0.95
 """The quantile of the ages at the end of the history past which a network tells no ages apart."""
+_KEPT_BYTES = 31 << 20
+"""Once a block this large has been freed, glibc keeps a step's memory for the next. Page faults would add a fifth."""
 _WARM_UP = 0.02
 """The share of the budget over which the learning rate rises. It then falls in a straight line to nothing."""
 
@@ -44,6 +48,8 @@ class Trained(NamedTuple):
     weights: dict[str, Array]
     kinds: list[str]
     """Those that there were negatives of."""
+    structure_prior: float
+    """Log-odds to add to `s-c`."""
     report: dict[str, Any]
 
 
@@ -78,8 +84,9 @@ def fit_network(
     held_out = sampler(history, name, cut, count).draw(np.arange(cut, count), np.random.default_rng(options.seed))
     rates = options.learning_rates or (architecture.LEARNING_RATE,)
     runs = []
+    np.empty(_KEPT_BYTES, np.uint8)
     for rate in rates:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), one_core():
             torch.manual_seed(options.seed)
             network = architecture(sizes, history.edges.messages.shape[1], options.context).to(device)
             run = _Run(network, reader(history, network, device), negatives, held_out, rate)
@@ -129,12 +136,14 @@ class _Run:
             if isinstance(layer, TimeEncoding) and ages.any():
                 layer.oldest.fill_(float(np.quantile(ages[ages > 0], _OLDEST)))
         self._rate = rate
-        learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._optimizer = torch.optim.Adam(learned, rate, fused=True)
-        self._device = learned[0].device
+        self._learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self._optimizer = torch.optim.Adam(self._learned, rate, fused=True)
+        self._device = self._learned[0].device
+        self._threads = thread_count() if self._device.type == "cpu" else 1
         self._unused = torch.tensor([kind not in sampler.kinds for kind in KINDS], device=self._device)
         self._aucs: list[float] = []
         self._best: dict[str, Array] = {}
+        self._prior = 0.0
 
     def train(self, epoch: int, budget: _Budget, random: np.random.Generator, progress: Progress) -> None:
         self._examples.refresh()
@@ -144,8 +153,9 @@ class _Run:
             reading = self._examples.read(sample.records, sample.seen)
             order = random.permutation(len(sample.labels))
             for start in range(0, len(order), self._network.BATCH):
-                chosen = order[start : start + self._network.BATCH]
-                self._step(self._network(self._examples.inputs(reading, chosen)), sample.labels[chosen], budget)
+                chosen, share = order[start : start + self._network.BATCH], budget.share_spent
+                self._optimizer.param_groups[0]["lr"] = self._rate * max(min(0.1 + share / _WARM_UP, 1 - share), 0.01)
+                self._step(reading, sample.labels, chosen, int(random.integers(1 << 62)))
                 budget.spent += len(chosen) // 2
                 progress(f"training at rate {self._rate:g}", min(budget.share_spent, 1), 1)
                 if budget.share_spent >= 1:
@@ -166,14 +176,22 @@ class _Run:
             "held_out_auc_by_check": self._aucs,
             "parameters": sum(parameter.numel() for parameter in self._network.parameters()),
         }
-        return Trained(self._best, self._sampler.kinds, report)
+        return Trained(self._best, self._sampler.kinds, self._prior, report)
 
-    def _step(self, by_kind: Tensor, labels: Array, budget: _Budget) -> None:
-        share = budget.share_spent
-        self._optimizer.param_groups[0]["lr"] = self._rate * max(min(0.1 + share / _WARM_UP, 1 - share), 0.01)
-        logits = functional.pad(by_kind.masked_fill(self._unused, -math.inf), (0, 1))  # a benign edge's logit is 0
-        self._optimizer.zero_grad()
-        functional.cross_entropy(logits, torch.from_numpy(labels).to(self._device)).backward()  # type: ignore[no-untyped-call]
+    def _step(self, reading: Reading, labels: Array, chosen: Array, seed: int) -> None:
+        """Each thread finds the gradient of its share of the examples."""
+        shares = np.array_split(chosen, min(self._threads, len(chosen)))
+
+        def gradient(thread: int) -> tuple[Tensor, ...]:
+            DROPOUT_RANDOM.set(np.random.default_rng([seed, thread]))
+            by_kind = self._network(self._examples.inputs(reading, shares[thread]))
+            logits = functional.pad(by_kind.masked_fill(self._unused, -math.inf), (0, 1))  # a benign edge's logit is 0
+            wanted = torch.from_numpy(labels[shares[thread]]).to(self._device)
+            loss = functional.cross_entropy(logits, wanted, reduction="sum") / len(chosen)
+            return torch.autograd.grad(loss, self._learned)
+
+        for parameter, first, *others in zip(self._learned, *in_threads(gradient, len(shares)), strict=True):
+            parameter.grad = sum(others, first).contiguous()
         self._optimizer.step()
 
     def _check(self) -> None:
@@ -181,17 +199,27 @@ class _Run:
         self._network.eval()
         self._examples.refresh()
         rows = np.arange(len(self._held_out.labels))
-        with torch.no_grad():
-            parts = [
-                self._network(self._examples.inputs(self._held_out_reading, chosen))
-                for chosen in np.array_split(rows, math.ceil(len(rows) / self._network.BLOCK))
-            ]
-            logits = torch.cat(parts)[:, ~self._unused].logsumexp(dim=1).cpu().numpy()
+        shares = np.array_split(rows, min(self._threads, len(rows)))
+
+        @torch.no_grad()
+        def scored(thread: int) -> Tensor:
+            blocks = np.array_split(shares[thread], math.ceil(len(shares[thread]) / self._network.BATCH))
+            return torch.cat([self._network(self._examples.inputs(self._held_out_reading, block)) for block in blocks])
+
+        by_kind = torch.cat(in_threads(scored, len(shares)))
+        logits = by_kind[:, ~self._unused].logsumexp(dim=1).cpu().numpy()
         self._network.train()
         result = round(auc(self._held_out.labels != BENIGN, logits), 2) if np.isfinite(logits).all() else 0.0
         if result and result >= max(self._aucs, default=0):
             self._best = {name: values.cpu().numpy().copy() for name, values in self._network.state_dict().items()}
+            if self._network.FAVORS_STRUCTURE:
+                self._prior = self._structure_prior(by_kind)
         self._aucs.append(result)
+
+    def _structure_prior(self, by_kind: Tensor) -> float:
+        logits = functional.pad(by_kind.masked_fill(self._unused, -math.inf), (1, 0)).cpu().numpy()  # benign first
+        classes = (self._held_out.labels + 1) % (BENIGN + 1)
+        return max(structure_prior(logits, classes, np.ones(len(classes))), 0.0)
 
 
 def _rounds(epoch: int, random: np.random.Generator) -> Iterator[Array]:

@@ -3,28 +3,21 @@
 import functools
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oddlink.detectors.neural.attention import attend
+
 _SLOWEST_FREQUENCY = -9
 """As a power of ten, in radians a second: one turn in two centuries. The fastest is 1 (Cong et al. 2023)."""
-_FEWEST_ROWS = 4
-"""For fewer, MKL multiplies matrices by another routine, which rounds differently."""
-_HIDDEN = -1e9
-"""Added to the attention logit of padding. It is finite, so that a row of nothing but padding gives no NaN."""
 
-
-class Linear(nn.Linear):
-    """A linear layer that gives a row the same bits in the smallest blocks as in large ones."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        rows = values.numel() // self.in_features
-        if rows >= _FEWEST_ROWS:
-            return functional.linear(values, self.weight, self.bias)
-        repeated = torch.cat([values] * (_FEWEST_ROWS // int(rows)))
-        return functional.linear(repeated, self.weight, self.bias)[: len(values)]
+DROPOUT_RANDOM = ContextVar("DROPOUT_RANDOM", default=np.random.default_rng(0))  # noqa: B039
+"""Each thread of training sets its own, so that the weights do not depend on which thread draws first."""
 
 
 class TimeEncoding(nn.Module):
@@ -45,17 +38,19 @@ class TimeEncoding(nn.Module):
     def forward(self, ages: Tensor) -> Tensor:
         turns = ages.clamp(max=self.oldest).unsqueeze(-1) * (self.turns * self.log_factor.exp())
         # Whole turns are dropped first: the cosine of a large angle takes five times as long.
-        return torch.add(self.phase, turns.frac_(), alpha=math.tau).cos()
+        return torch.cos(torch.add(self.phase, turns.frac_(), alpha=math.tau))
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     """Dropout by a random stretch of one long mask. Drawing each mask afresh would double the time of a step."""
-    if not training or not rate:
-        return values
+    return values * _mask_for(values, rate) if training and rate else values
+
+
+def _mask_for(values: Tensor, rate: float) -> Tensor:
     count = values.numel()
     mask = _long_mask(rate, 1 << (count.bit_length() + 1), values.device)
-    start = int(torch.randint(len(mask) - count, ()))
-    return values * mask[start : start + count].view(values.shape)
+    start = int(DROPOUT_RANDOM.get().integers(len(mask) - count))
+    return mask[start : start + count].view(values.shape)
 
 
 @functools.lru_cache(maxsize=8)
@@ -64,9 +59,21 @@ def _long_mask(rate: float, length: int, device: torch.device) -> Tensor:
     return (kept / (1 - rate)).to(device)
 
 
-def hiding(present: Tensor) -> Tensor:
-    """What to add to attention logits so that only the tokens that are present count."""
-    return torch.where(present, 0.0, _HIDDEN)
+class _ReluWithDropout(torch.autograd.Function):
+    """Both in place. Apart, they keep three copies of a network's widest values, and wait on memory for them."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, rate: float) -> Tensor:
+        context.mark_dirty(values)
+        context.save_for_backward(values.mul_(_mask_for(values, rate)).relu_())
+        context.rate = rate
+        return values
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (passed,) = context.saved_tensors
+        torch.ops.aten.threshold_backward(gradient, passed, 0, grad_input=gradient)  # no other layer has this gradient
+        return gradient.div_(1 - context.rate), None
 
 
 class FeedForward(nn.Module):
@@ -74,14 +81,20 @@ class FeedForward(nn.Module):
 
     def __init__(self, width: int, hidden: int, activation: Callable[[Tensor], Tensor], rate: float) -> None:
         super().__init__()
-        self.up = Linear(width, hidden)
-        self.down = Linear(hidden, width)
+        self.up = nn.Linear(width, hidden)
+        self.down = nn.Linear(hidden, width)
         self._activation = activation
         self._rate = rate
 
     def forward(self, values: Tensor, mean: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """With `mean`, gives the mean of the outputs: it commutes with the second layer, which then has few rows."""
-        hidden = dropout(self._activation(self.up(values)), self._rate, self.training)
+        # For more than two dimensions, the result would be a view, which autograd copies when it is changed in place.
+        hidden = self.up(values.flatten(0, -2))
+        if self.training and self._rate and self._activation is torch.relu_:
+            hidden = _ReluWithDropout.apply(hidden, self._rate)  # type: ignore[no-untyped-call]
+        else:
+            hidden = dropout(self._activation(hidden), self._rate, self.training)
+        hidden = hidden.view(*values.shape[:-1], -1)
         return dropout(self.down(mean(hidden) if mean else hidden), self._rate, self.training)
 
 
@@ -90,19 +103,31 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, rate: float) -> None:
         super().__init__()
-        self.query = Linear(width, width)
-        self.key_value = Linear(width, 2 * width)
-        self.output = Linear(width, width)
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.output = nn.Linear(width, width)
         self._heads = heads
         self._rate = rate
 
     def forward(self, queries: Tensor, keys: Tensor, hidden: Tensor | None) -> Tensor:
-        """`hidden` is (sequences, 1, 1, keys), from `hiding`."""
-        sequences, count, width = queries.shape
-        query = self.query(queries).view(sequences, count, self._heads, -1).transpose(1, 2)
-        key, value = self.key_value(keys).view(sequences, keys.shape[1], 2, self._heads, -1).permute(2, 0, 3, 1, 4)
-        mixed = functional.scaled_dot_product_attention(query, key, value, hidden)
-        return dropout(self.output(mixed.transpose(1, 2).reshape(sequences, count, width)), self._rate, self.training)
+        """`hidden` is (sequences, keys), from `hiding`."""
+        hidden = torch.zeros(keys.shape[:2], device=keys.device) if hidden is None else hidden
+        if queries.shape[1] == 1:
+            output = self._of_one_query(queries, keys, hidden)
+        else:
+            output = self.output(attend(self.query(queries), self.key_value(keys), hidden, self._heads))
+        return dropout(output, self._rate, self.training)
+
+    def _of_one_query(self, queries: Tensor, keys: Tensor, hidden: Tensor) -> Tensor:
+        """The same, with the keys' projections moved into those of the query and the output, which have fewer rows."""
+        sequences, _, width = queries.shape
+        by_head = self.key_value.weight.view(2, self._heads, -1, width)
+        to_key, to_value = (torch.block_diag(*heads) for heads in by_head)  # type: ignore[no-untyped-call]
+        to_key = math.sqrt(self._heads) * to_key.T  # `attend` will scale by the whole width
+        wanted = functional.linear(queries, to_key @ self.query.weight, to_key @ self.query.bias)
+        summed = attend(wanted.view(sequences, self._heads, width), torch.cat([keys, keys], dim=-1), hidden, 1)
+        weight, bias = self.output.weight @ to_value, self.output(self.key_value.bias[width:])
+        return functional.linear(summed.view(sequences, 1, -1), weight, bias)
 
 
 class TransformerLayer(nn.Module):

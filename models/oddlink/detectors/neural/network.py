@@ -8,14 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from oddlink.detectors.contract import KINDS
-from oddlink.detectors.neural.layers import Linear
 from oddlink.detectors.neural.rings import NOBODY, Reach
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=512)]
 Rate = Annotated[float, msgspec.Meta(ge=0, lt=1)]
-
-_OUTPUTS = 16
-"""Of the last layer, most of them unused. With fewer, MKL rounds a row by where in the block it lies."""
 
 
 class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,12 +40,14 @@ class Network(nn.Module, ABC):
     """
 
     SIZES: ClassVar[type[Sizes]]
-    BLOCK: ClassVar[int] = 64
-    """Edges scored at once: as many as keep a layer's values in the processor's cache."""
+    BLOCK: ClassVar[int] = 16
+    """Edges scored at once, a power of two: as many as keep a layer's values in the processor's cache."""
     BATCH: ClassVar[int] = 64
     """Examples in a step of training, negatives included."""
     LEARNING_RATE: ClassVar[float] = 1e-3
     """The highest of the paper's grid."""
+    FAVORS_STRUCTURE: ClassVar[bool] = False
+    """Whether wrong destinations get extra weight in the one logit, by the rule that `profile` uses."""
 
     memory_width = 0
     """Of the learned vector that each node keeps, in a network that has one."""
@@ -64,9 +62,9 @@ class Network(nn.Module, ABC):
     def finish(self, reach: Reach, width: int) -> None:
         """Say what the encoder reads and how wide its embeddings are."""
         self.reach = reach
-        self.context = Linear(self._message_width, width) if self._has_context else None
-        self.hidden = Linear((3 if self._has_context else 2) * width, width)
-        self.kinds = Linear(width, _OUTPUTS)
+        self.context = nn.Linear(self._message_width, width) if self._has_context else None
+        self.hidden = nn.Linear((3 if self._has_context else 2) * width, width)
+        self.kinds = nn.Linear(width, len(KINDS))
 
     @abstractmethod
     def embed(self, inputs: Inputs) -> Tensor:
@@ -77,5 +75,5 @@ class Network(nn.Module, ABC):
         joined = self.embed(inputs).reshape(len(inputs.ids), -1)
         if self.context is not None:
             joined = torch.cat([joined, self.context(inputs.message)], dim=1)
-        logits: Tensor = self.kinds(self.hidden(joined).relu_())[:, : len(KINDS)]
+        logits: Tensor = self.kinds(self.hidden(joined).relu_())
         return logits
