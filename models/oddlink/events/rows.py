@@ -75,12 +75,11 @@ def pack_rows(batch: Batch, rows: NDArray[np.intp], fields: dict[str, list[Any]]
     message = [*categorical.items(), *((name, values.tolist()) for name, values in numeric.items())]
     message.sort(key=lambda column: column[0])
     names, columns = [name for name, _ in message], [values for _, values in message]
+    rest = zip(*fields.values(), strict=True)
     if all(map(all, categorical.values())) and not np.isnan(list(numeric.values())).any():
-        return list(
-            map(_encode, zip(repeat(msgspec.Raw(_encode(names))), *columns, zip(*fields.values(), strict=True)))
-        )
+        return list(map(_encode, zip(repeat(msgspec.Raw(_encode(names))), *columns, rest)))
     packed = []
-    for *values, others in zip(*columns, zip(*fields.values(), strict=True), strict=True):
+    for *values, others in zip(*columns, rest, strict=True):
         given = [value is not None and value == value for value in values]
         packed.append(_encode((list(compress(names, given)), *compress(values, given), others)))
     return packed
