@@ -15,7 +15,7 @@ from oddlink.commands import AddMute, Erase, SetThreshold
 from oddlink.events.frames import batch_of
 from oddlink.graph.edges import PLAIN, SOURCE_TO_DESTINATION, USER_TO_SOURCE
 from oddlink.scorer import GraphScorer
-from oddlink.settings import Threshold
+from oddlink.settings import Limits, Threshold
 from oddlink.training.bundle import Bundle
 
 AWKWARD = ['say "hi"', "back\\slash", "line\nbreak\ttab\x01\x7f", "{end} ünï 日本", "x" + "\x02" * 249]
@@ -93,3 +93,17 @@ def test_erasing_finds_a_name_that_json_escapes(edge_bundle, edge_stream):
     assert mentions()
     graph.apply(Erase('say "hip'))
     assert not mentions()
+
+
+def test_a_neighbor_is_named_even_if_a_later_edge_of_the_batch_evicts_it():
+    names = [f"n{number}" for number in range(400)]
+    chain = pl.DataFrame({"u": names[:-1], "v": names[1:], "t": np.arange(399.0)})
+    fan = chain.with_columns(u=pl.col("u").gather(np.arange(399) // 2 * 2))
+
+    def neighbors(size):
+        graph = GraphScorer.cold(Limits(nodes=100))
+        scored = (graph.score(batch_of(piece), explain="all") for piece in fan.iter_slices(size))
+        return [[each.node for each in one.neighbors] for scores in scored for one in scores.results(explain="all")]
+
+    assert neighbors(399) == neighbors(1)
+    assert "n51" in neighbors(399)[51]

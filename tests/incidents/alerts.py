@@ -12,11 +12,9 @@ HOUR = 3600.0
 
 
 def alert(number, source, target, seconds=0.0, **fields):
-    fields = {"score": 5.0, "kind": "s-c", "flags": [], "neighbors": [], "arrived": None, **fields}
+    fields = {"score": 5.0, "kind": "s-c", "flags": [], "neighbors": [], "arrived": None, "parts": {}, **fields}
     edge = {"u": source, "v": target, "t": START + seconds}
-    return Alert(
-        id=number, t=edge["t"], edge=edge, source=source, target=target, threshold=3.0, model="m", parts={}, **fields
-    )
+    return Alert(id=number, t=edge["t"], edge=edge, source=source, target=target, threshold=3.0, model="m", **fields)
 
 
 class Desk:

@@ -175,3 +175,42 @@ def test_a_slow_scan_or_spray_stays_whole_once_it_has_made_its_source_a_hub():
         scan.edge("evil", f"h{n}", n * 3 * HOUR, hubs=["evil"] * (n > 25))
         spray.logon(f"u{n}", "evil", f"h{n}", n * 3 * HOUR, failed=True, hubs=["host:evil"] * (n > 25))
     assert (scan.only().pattern, spray.only().pattern) == ("scan", "spraying")
+
+
+def came_from(host, trail="entry", evidence=5.0):
+    return {"neighbors": [Neighbor(f"host:{host}", "source", 0.7, "", trail)], "parts": {"path": evidence}}
+
+
+def test_path_evidence_carries_a_path_across_a_hub_where_the_account_changes():
+    def incidents(**evidence):
+        desk = Desk()
+        desk.logon("ann", "ws1", "files", 0, hubs=["host:files"])
+        desk.logon("admin", "files", "db", 60, hubs=["host:files"], **evidence)
+        return [incident.path for incident in desk.book.incidents().items]
+
+    assert incidents(**came_from("ws1")) == [["host:ws1", "host:files", "host:db"]]
+    assert len(incidents(**came_from("ws1", evidence=1.0))) == len(incidents(**came_from("ws2"))) == 2
+
+
+def test_path_evidence_does_not_join_an_account_that_came_to_the_hub_by_its_own_alert_to_another():
+    desk = Desk()
+    for user in ("ann", "bob"):
+        desk.logon(user, f"ws-{user}", "jump", 0, hubs=["host:jump"])
+    desk.logon("ann", "jump", "db", 60, hubs=["host:jump"], **came_from("ws-bob"))
+    assert desk.book.incidents().total == 2
+
+
+def test_path_evidence_bridges_a_weekend_and_a_hop_that_did_not_alert():
+    desk = Desk()
+    desk.logon("ann", "a", "b", 0)
+    desk.logon("ann", "c", "d", 70 * HOUR, **came_from("b", "previous"))
+    desk.logon("ann", "d", "e", 71 * HOUR)
+    assert desk.only().path == [f"host:{name}" for name in "abcde"]
+
+
+def test_a_wide_scan_takes_in_a_later_hop_only_by_its_path_evidence():
+    desk = Desk()
+    for n in range(700):
+        scan = desk.logon("ann", "a", f"h{n}", n)
+    assert desk.logon("bob", "h698", "x", 800) != scan
+    assert desk.logon("cy", "h699", "y", 800, **came_from("a")) == scan

@@ -119,16 +119,18 @@ def test_a_few_hosts_in_a_working_day_are_no_scan_and_a_slip_at_the_keyboard_is_
     assert told(slip) == ("unusual", "Unusual failure: annn failed to log on to ws1.")
 
 
-def test_the_origin_lies_behind_hops_that_did_not_alert_but_not_behind_a_failure_or_a_faint_visit():
-    def path(*neighbors):
+def test_the_origin_lies_behind_hops_that_did_not_alert_but_not_behind_a_chance_visit():
+    def path(*neighbors, evidence=5.0):
         desk = Desk()
-        desk.logon("root", "c", "d", neighbors=[Neighbor(f"host:{n}", "source", w, why) for n, w, why in neighbors])
+        near = [Neighbor(f"host:{node}", "source", weight, "", trail) for node, weight, trail in neighbors]
+        desk.logon("root", "c", "d", neighbors=near, parts={"path": evidence})
         return "".join(node[-1] for node in desk.only().path)
 
-    hop = ("b", 0.5, "reached host:c 4 min earlier, score 2.6")
-    assert path(hop, ("a", 0.4, "began a chain of odd edges that reached host:c 4 min earlier")) == "abcd"
-    assert path(hop, ("x", 0.6, "reached host:c 1 min earlier (failed), score 2.9")) == "bcd"
-    assert path(("x", 0.1, "reached host:c 2 days earlier, score 1.6")) == "cd"
+    entry, origin = ("b", 0.5, "entry"), ("a", 0.4, "origin")
+    assert path(entry, origin) == "abcd"
+    assert path(("x", 0.6, None), entry) == "bcd"
+    assert path(("p", 0.6, "previous"), entry, origin) == path(("p", 0.3, "previous"), evidence=0.0) == "pcd"
+    assert path(entry, origin, evidence=2.0) == path(("x", 0.1, "entry")) == "cd"
 
 
 def test_the_scorers_own_reasons_lead_back_to_a_hop_whose_alert_was_withheld(logon_bundle, start):

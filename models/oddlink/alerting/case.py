@@ -40,6 +40,14 @@ def step_of(alert: Filed) -> Step:
     return Step(alert.source, alert.target, alert.account, alert.failed, alert.t, alert.score, alert.id)
 
 
+class WayIn(msgspec.Struct, frozen=True, gc=False):
+    """How a source was reached, as one of its alerts' neighbors show: an intruder's first hops often do not alert."""
+
+    weight: float
+    nodes: tuple[str, ...]
+    """The hop before it, and then where that chain of odd edges began, if that is known and elsewhere."""
+
+
 class Case(msgspec.Struct, kw_only=True, gc=False):
     """A tally counts alerts by name."""
 
@@ -76,6 +84,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     """The ids of the alerts that tell the story."""
     neighbors: dict[str, tuple[float, Neighbor]] = {}
     """The sum of each one's weights, and its heaviest mention."""
+    ways_in: dict[str, WayIn] = {}
+    """By source."""
     links: dict[str, dict[str, Step]] = {}
     """By kind and name, what a later alert may join it through. See `Grouping`."""
     crowd: list[int] = []
@@ -113,8 +123,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         if evidence:
             self.evidence.append(alert.id)
         if evidence or news or self.series:
-            for neighbor in alert.neighbors():
-                self._implicate(neighbor, neighbor.weight)
+            self._take_neighbors(alert)
         return evidence, news
 
     def add_step(self, step: Step) -> bool:
@@ -145,10 +154,25 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         self.evidence = sorted(self.evidence + other.evidence)[:MAX_EVIDENCE]
         for total, neighbor in other.neighbors.values():
             self._implicate(neighbor, total)
+        for source, way in other.ways_in.items():
+            self._note_way_in(source, way)
         self.expendable = self.expendable and other.expendable
 
     def _offer(self, step: Step) -> bool:
         return self.alike.get("" if step.failed else step.source, 0) < _STEPS_OF_ONE_KIND and self.add_step(step)
+
+    def _take_neighbors(self, alert: Filed) -> None:
+        neighbors = alert.neighbors()
+        for neighbor in neighbors:
+            self._implicate(neighbor, neighbor.weight)
+        if alert.account is not None and (leads := alert.leads(neighbors)):
+            origin = [each.node for each in neighbors if each.trail == "origin" and leads[0].trail == "entry"]
+            self._note_way_in(alert.source, WayIn(leads[0].weight, (leads[0].node, *origin)))
+
+    def _note_way_in(self, source: str, way: WayIn) -> None:
+        known = self.ways_in.get(source)
+        if way.weight > known.weight if known else len(self.ways_in) < MAX_NEIGHBORS:
+            self.ways_in[source] = way
 
     def _implicate(self, neighbor: Neighbor, weight: float) -> None:
         neighbors = self.neighbors

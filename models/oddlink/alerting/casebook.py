@@ -123,6 +123,7 @@ class Casebook(Register):
                 case.id in stale
                 or any(node in tally for tally in case.tallies)
                 or any(node in (step.source, step.target, step.account) for step in steps)
+                or any(node in way.nodes for way in case.ways_in.values())
                 or any(names(neighbor) for _, neighbor in case.neighbors.values())
             ):
                 self._recount(case)

@@ -17,7 +17,6 @@ from oddlink.alerting.localization import (
     MOST_NEIGHBORS,
     NEW_PEER,
     ORIGIN,
-    SOURCE,
     USUAL_PEER,
 )
 from oddlink.alerting.parts import PARTS, ROW_KINDS
@@ -36,6 +35,7 @@ from oddlink.compiled import Array, Record, kernel
 from oddlink.events.batch import Batch
 from oddlink.graph.directory import NAME_BYTES, Directory, rows_of
 from oddlink.graph.edges import PLAIN, RELATIONS, SOURCE_TO_DESTINATION, USER_TO_DESTINATION, USER_TO_SOURCE
+from oddlink.graph.hashing import hash_texts
 from oddlink.graph.neighborhood import ring_tag
 
 NOT_FILED = -1
@@ -102,7 +102,7 @@ _PART = texts(f'"{part}":' for part in PARTS)
 _FLAG_LIST, _NEIGHBOR_LIST = texts(['},"flags":[', '],"neighbors":['])
 _FLAG = texts(f'"{flag.replace("_", "-")}"' for flag in (*FLAGS, "muted"))
 _OF = texts(f'","of":"{end}","weight":' for end in ("", "u", "v", "user", "source", "destination")).reshape(2, 3, -1)
-_OFF_TRAIL, _AS_PREVIOUS, _AS_ENTRY, _AS_ORIGIN, _AS_VISITOR = range(5)
+_OFF_TRAIL, _AS_PREVIOUS, _AS_ENTRY, _AS_ORIGIN = range(4)
 _TRAIL = texts(['"}', *(f'","trail":"{trail}"}}' for trail in get_args(Trail))])
 _RELATION = texts(["]", *(f'],"relation":"{relation}"' for relation in RELATIONS[1:])])
 
@@ -123,6 +123,8 @@ class _Brief(NamedTuple):
     starts: Array
     nodes: Array  # the directory's entries and names
     names: Array
+    gone: Array  # ascending: slot and tag, as one number, of each node that the batch has evicted
+    gone_names: Array
 
 
 def explain_rows(
@@ -132,12 +134,25 @@ def explain_rows(
     flags = np.array([*(judged.judgements[flag][rows] for flag in FLAGS), muted])
     flags[FLAGS.index("warming")] |= warming
     ends, nodes = rows_of(batch).names, directory.nodes
-    brief = _Brief(rows, alert_ids, flags, *judged, ends.text, ends.starts, nodes["entry"], nodes["name"])
+    names = ends.text, ends.starts, nodes["entry"], nodes["name"], *_gone(directory)
+    brief = _Brief(rows, alert_ids, flags, *judged, *names)
     results: list[bytes] = []
     out = np.empty(_BUFFER_BYTES, np.uint8)
     while len(results) < len(rows):
         results += out[: _put_results(out, brief, len(results)) - 1].tobytes().split(b"\n")
     return results
+
+
+def _gone(directory: Directory) -> tuple[Array, Array]:
+    """A row is explained by what was known at its turn, even if a later row of its batch evicts a neighbor."""
+    displaced = directory.displaced()
+    names = displaced["name"].copy()
+    if not len(names):
+        return np.empty(0, np.int64), names
+    ids = hash_texts(b"\0".join(names.view(f"S{NAME_BYTES}").ravel().tolist()) + b"\0", len(names)).hashes
+    peers = displaced["slot"] << 32 | (ids >> 32 | 1).astype(np.int64)  # as `ring_tag`
+    order = peers.argsort()
+    return peers[order], names[order]
 
 
 @kernel
@@ -177,10 +192,15 @@ def _put_neighbors(out: Array, at: int, brief: _Brief, row: int) -> int:
             break
         done |= 1 << place
         suspect = suspects[place]
-        if ring_tag(brief.nodes[suspect.peer.slot].key) != suspect.peer.tag:  # its slot has gone to another node
-            continue
+        name = brief.names[suspect.peer.slot]
+        if ring_tag(brief.nodes[suspect.peer.slot].key) != suspect.peer.tag:
+            peer = np.int64(suspect.peer.slot) << 32 | np.int64(suspect.peer.tag)
+            found = np.searchsorted(brief.gone, peer)
+            if found == len(brief.gone) or brief.gone[found] != peer:  # it was erased
+                continue
+            name = brief.gone_names[found]
         at = put_text(out, put_comma(out, at, opened_at), _NEIGHBOR)
-        at = put_text(out, put_name(out, at, brief.names[suspect.peer.slot]), _OF[logon, suspect.of])
+        at = put_text(out, put_name(out, at, name), _OF[logon, suspect.of])
         at = put_text(out, put_rounded(out, at, np.float64(suspect.weight), 2), _REASON)
         end = brief.starts[(np.int64(suspect.of) + logon - 1) * len(brief.judgements) + row]
         at = put_text(
@@ -239,7 +259,4 @@ def _trail(suspect: Record) -> int:
         return _AS_PREVIOUS
     if suspect.reason == ENTRY:
         return _AS_ENTRY
-    if suspect.reason == ORIGIN:
-        return _AS_ORIGIN
-    hop = suspect.inbound and suspect.relation in (PLAIN, SOURCE_TO_DESTINATION) and not suspect.failed
-    return _AS_VISITOR if suspect.reason == CONTACT and suspect.of == SOURCE and hop else _OFF_TRAIL
+    return _AS_ORIGIN if suspect.reason == ORIGIN else _OFF_TRAIL

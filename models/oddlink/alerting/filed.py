@@ -13,8 +13,8 @@ from oddlink.compiled import Array
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, unpack_numbers
 from oddlink.events.rows import as_sent, fields_of, pack_rows
 
-_ON_PATH = 2.0
-"""Of the part `path`: one normal edge in a hundred has as much."""
+_ON_PATH = 3.0
+"""Of the part `path`: one normal edge in a thousand has as much. A patch server's visit to the source gives 2."""
 _KINDS = np.array(ROW_KINDS, object)
 _LOGON_ENDS = ("user", USER_PREFIX), ("source", HOST_PREFIX), ("destination", HOST_PREFIX)
 
@@ -111,6 +111,10 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
 
     def neighbors(self) -> list[Neighbor]:
         return _neighbors_of(self.result).neighbors
+
+    def leads(self, neighbors: list[Neighbor]) -> list[Neighbor]:
+        """Those of its neighbors from which its actor may have come to the source, the likeliest first."""
+        return [each for each in neighbors if each.trail == "previous" or (each.trail == "entry" and self.on_path)]
 
     def involves(self, nodes: set[str]) -> bool:
         return (

@@ -7,8 +7,9 @@ time, which lets the index be rebuilt from the cases alone.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 
-from oddlink.alerting.case import Case, Step
+from oddlink.alerting.case import MAX_NAMES, Case, Step
 from oddlink.alerting.filed import Filed
 
 QUIET_SECONDS = 12 * 3600.0
@@ -64,6 +65,8 @@ class Grouping:
         for case in self._firm_cases(alert):
             if case is not None:
                 found[case.id] = case
+        if alert.on_path and not any(alert.source in case.targets for case in found.values()):
+            found |= {case.id: case for case in islice(self._cases_behind(alert), 1)}
         if found:
             return [*found.values()]
         loose = next(filter(None, self._loose_cases(alert)), None)
@@ -125,6 +128,24 @@ class Grouping:
         if not alert.target_is_hub:
             # The earlier hop of a path may arrive after the later one.
             yield self._owner("source", alert.target, alert, QUIET_SECONDS, 0.0)
+
+    def _cases_behind(self, alert: Filed) -> Iterator[Case]:
+        """Those that hold the hop into the alert's source, by its own path evidence.
+
+        That holds on a hub, across a change of account, and after a longer pause than any other link does.
+        """
+        for lead in alert.leads(alert.neighbors()):
+            for kind, name in (("source", lead.node), ("account", alert.account or "")):
+                case = self._owner(kind, name, alert, NEAR_SECONDS, MAX_SPAN_SECONDS)
+                if case is None:
+                    continue
+                # The hop itself may not have alerted, or be one of more than the case has counted.
+                holds_hop = alert.source in case.targets or len(case.targets) >= MAX_NAMES
+                same_account = lead.trail == "previous" and alert.account in case.accounts
+                if (holds_hop and lead.node in case.sources) or (
+                    same_account and (lead.node in case.sources or lead.node in case.targets)
+                ):
+                    yield case
 
     def _loose_cases(self, alert: Filed) -> Iterator[Case | None]:
         """Through any other shared node. The first of these takes an alert that has no firm link.

@@ -19,7 +19,7 @@ class Incident(msgspec.Struct, kw_only=True):
 
     id: int
     state: IncidentState
-    """Closed once it has a verdict, or has been quiet for too long to take another alert."""
+    """Closed once it has a verdict, or has been quiet for long. Only the next hop of its path then opens it again."""
     merged_into: int | None
     summary: str
     pattern: Pattern

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import msgspec
 
 Explain = Literal["all", "alerts", "none"]
-Trail = Literal["previous", "entry", "origin", "visitor"]
+Trail = Literal["previous", "entry", "origin"]
 """The logon's own account came from there; it made the oddest recent edge into the source; it began the chain of odd
-edges that ends with that one; it made another suspicious edge into the source."""
+edges that ends with that one."""
 
 
 class Neighbor(msgspec.Struct, omit_defaults=True, gc=False):

@@ -1,5 +1,6 @@
 """What a case amounts to: its pattern, origin, path and one sentence. It is worked out when the case is read."""
 
+import math
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -113,18 +114,21 @@ def _longest_path(steps: list[Step]) -> list[Step]:
 
 
 def _way_in(case: Case, path: list[str]) -> list[str]:
-    """The hosts before a path, as its alerts implicate them: an intruder's first hops often score too low to alert."""
+    """The hosts before a path: back along hops that alerted, and across those that only a later alert implicates."""
     way: list[str] = []
-    for did in (f"reached {path[0]} ", f"began a chain of odd edges that reached {path[0]} "):
-        weights = {
-            node: neighbor.weight
-            for node, (_, neighbor) in case.neighbors.items()
-            if neighbor.reason.startswith(did) and "(failed)" not in neighbor.reason and node not in path + way
-        }
-        if max(weights.values(), default=0.0) < _WAY_IN_WEIGHT:
-            break
-        way.insert(0, max(weights, key=weights.__getitem__))
-    return way
+    before = math.inf
+    while True:
+        node, seen = (way or path)[0], {*way, *path}
+        before = min((step.t for step in case.steps if step.source == node), default=before)
+        hops = [s for s in case.steps if s.target == node and s.t <= before and not s.failed and s.source not in seen]
+        implied = case.ways_in.get(node)
+        if hops:
+            way.insert(0, max(hops, key=lambda hop: hop.score).source)
+        elif implied and implied.weight >= _WAY_IN_WEIGHT and seen.isdisjoint(implied.nodes):
+            known = implied.nodes[0] in case.sources or implied.nodes[0] in case.targets
+            way[:0] = implied.nodes[:1] if known else reversed(implied.nodes)
+        else:
+            return way
 
 
 def _weight(chain: list[Step]) -> tuple[int, float]:

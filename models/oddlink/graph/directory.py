@@ -28,6 +28,7 @@ from oddlink.state.state import State
 NAME_BYTES = 256
 _NODES, _PAIRS = 0, 1
 _GRAPH = np.dtype([("rows", "i8"), ("frozen", "?")], align=True)
+_DISPLACED = np.dtype([("slot", "i8"), ("name", "u1", (NAME_BYTES,))])
 
 # The edges of a row, as (the end that is u, the end that is v, relation). A logon's ends are user, source, destination.
 _PLAIN_SHAPE = np.array([(0, 1, PLAIN)])
@@ -73,6 +74,7 @@ class _Book(NamedTuple):
     census: Array
     clock: Array
     graph: Array
+    displaced: Array
 
 
 class Directory:
@@ -91,10 +93,14 @@ class Directory:
         self._node_index = with_room(None, self.nodes["entry"], self.nodes.used, self.nodes.used)
         self._pair_index = with_room(None, self.pairs["entry"], self.pairs.used, self.pairs.used)
         self._caps = self.census["cap"].tolist()
+        self._displaced = np.zeros(1, _DISPLACED)
+        """The nodes that the last rows placed have evicted, from 1 on. The first `slot` counts them."""
 
     def place(self, rows: Rows, order: Array, learn: bool, hide_ties: bool) -> Array:
         """The EDGE records of the rows in `order`. With `learn`, nodes and pairs are admitted and the clock moves."""
         most = len(order) * len(rows.shape)
+        evicting = learn and self.nodes.used + 3 * len(order) > self._caps[0]
+        self._displaced = np.zeros(1 + 3 * len(order) * evicting, _DISPLACED)
         if learn:
             self._reserve(3 * len(order), most)
         edges = np.zeros(most, EDGE)
@@ -115,6 +121,10 @@ class Directory:
     def name_of(self, slot: int) -> str:
         name: str = self.nodes["name"][slot].tobytes().rstrip(b"\0").decode()
         return name
+
+    def displaced(self) -> Array:
+        """The `slot` and `name` of each node that the last rows placed have evicted. Earlier rows may implicate it."""
+        return self._displaced[1 : 1 + self._displaced["slot"][0]]
 
     def pairs_of(self, slot: int) -> Array:
         """The slots of the pairs that a node is an end of."""
@@ -169,7 +179,8 @@ class Directory:
     def _book(self) -> _Book:
         nodes, pairs = self.nodes["entry"], self.pairs["entry"]
         names = self.nodes["name"]
-        return _Book(self._node_index, nodes, names, self._pair_index, pairs, self.census, self._clock, self._graph)
+        small = self.census, self._clock, self._graph, self._displaced
+        return _Book(self._node_index, nodes, names, self._pair_index, pairs, *small)
 
 
 @kernel
@@ -231,11 +242,22 @@ def _place_node(book: _Book, names: Hashed, text: int, edge: Record, turn: int) 
         return slot, False
     slot, fresh = admit(book.node_index, book.nodes, book.census[_NODES], key, edge.stamp, turn, edge.failed)
     if fresh:
+        if book.names[slot, 0] != 0:
+            _note_displaced(book, slot)
         start = names.starts[text]
         length = names.starts[text + 1] - 1 - start
         for offset in range(NAME_BYTES):
             book.names[slot, offset] = names.text[start + offset] if offset < length else 0
     return slot, fresh
+
+
+@kernel
+def _note_displaced(book: _Book, slot: int) -> None:
+    book.displaced[0].slot += 1
+    displaced = book.displaced[book.displaced[0].slot]
+    displaced.slot = slot
+    for offset in range(NAME_BYTES):
+        displaced.name[offset] = book.names[slot, offset]
 
 
 @kernel
