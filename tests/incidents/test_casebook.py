@@ -31,7 +31,7 @@ def act(book, number, seed):
         elif choice < 0.03:
             book.erase(source)
         elif choice < 0.04:
-            book.add_mute(AddMute(source, None, START + seconds + HOUR, "", START + seconds))
+            book.apply(AddMute(source, None, START + seconds + HOUR, "", START + seconds))
         else:
             filed = alert(number, source, target, seconds, score=3 + draw.random(), failed=draw.random() < 0.3)
             filed.account, filed.hubs = draw.choice([None, account]), ["n0", "n1"]
@@ -126,8 +126,8 @@ def test_each_filter_picks_its_incidents():
 
 def test_a_mute_withholds_its_node_or_its_pair_until_it_ends():
     book = Desk().book
-    book.add_mute(AddMute("scanner", None, START + HOUR, "", START))
-    pair = book.add_mute(AddMute("user:ann", "db", START + HOUR, "", START))
+    book.apply(AddMute("scanner", None, START + HOUR, "", START))
+    pair = book.apply(AddMute("user:ann", "db", START + HOUR, "", START))
     assert book.muted(alert(0, "scanner", "x"))
     assert book.muted(alert(0, "host:scanner", "host:x"))
     assert not book.muted(alert(0, "scanner", "x", HOUR))
@@ -136,7 +136,7 @@ def test_a_mute_withholds_its_node_or_its_pair_until_it_ends():
     assert book.muted(alert(0, "host:ws", "host:db", account="user:ann"))
     assert not book.muted(alert(0, "host:ws", "host:web", account="user:ann"))
     assert not book.muted(alert(0, "host:ws", "host:db", account="user:bob"))
-    book.remove_mute(pair.id)
+    book.apply(RemoveMute(pair.id))
     assert not book.muted(alert(0, "host:ws", "host:db", account="user:ann"))
     with pytest.raises(NotFoundError, match="no mute 2"):
         book.check(RemoveMute(pair.id))
@@ -144,11 +144,11 @@ def test_a_mute_withholds_its_node_or_its_pair_until_it_ends():
 
 def test_at_the_limit_a_mute_can_be_extended_and_an_ended_one_makes_room():
     book = Desk(mutes=1).book
-    book.add_mute(AddMute("a", None, 10.0, "", 0.0))
-    assert book.add_mute(AddMute("a", None, 20.0, "", 1.0)).id == 1
+    book.apply(AddMute("a", None, 10.0, "", 0.0))
+    assert book.apply(AddMute("a", None, 20.0, "", 1.0)).id == 1
     with pytest.raises(InputError, match="limit"):
-        book.add_mute(AddMute("b", None, 30.0, "", 15.0))
-    book.add_mute(AddMute("b", None, 30.0, "", 25.0))
+        book.apply(AddMute("b", None, 30.0, "", 15.0))
+    book.apply(AddMute("b", None, 30.0, "", 25.0))
     assert [mute.node for mute in book.mutes()] == ["b"]
 
 
@@ -158,7 +158,7 @@ def test_an_erased_name_is_nowhere_in_the_state_and_the_rest_stays():
     desk.logon("root", "b", "c", 60, neighbors=[Neighbor("host:a", "source", 0.5, "reached b as zelda, score 5")])
     desk.logon("zelda", "x", "y", 50 * HOUR)
     desk.logon("bob", "p", "q", 50 * HOUR, neighbors=[Neighbor("user:zelda", "source", 0.5, "")])
-    desk.book.add_mute(AddMute("zelda", None, START + HOUR, "", START))
+    desk.book.apply(AddMute("zelda", None, START + HOUR, "", START))
     desk.book.erase("user:zelda")
     assert b"zelda" not in stored_bytes(desk.state)
     assert [incident.path for incident in desk.book.incidents().items] == [["host:p", "host:q"], ["host:b", "host:c"]]

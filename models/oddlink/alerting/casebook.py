@@ -84,12 +84,6 @@ class Casebook(Register):
             return None
         return self._mutes.add(command) if isinstance(command, AddMute) else self.set_verdict(command)
 
-    def add_mute(self, command: AddMute) -> Mute:
-        return self._mutes.add(command)
-
-    def remove_mute(self, number: int) -> None:
-        self._mutes.remove(number)
-
     def set_verdict(self, command: SetVerdict) -> Incident:
         """Close an incident, or the one it was merged into. What happens next opens a new one, so it is not missed."""
         case = self._heir(command.incident)
