@@ -5,12 +5,13 @@
 #     prepare_environment [EXTRA...]
 #
 # makes .venv, installs oddlink there with those extras, and puts .venv/bin first on PATH. It installs again only when
-# the requirements change or the checkout moves. PYTHON names the interpreter that makes .venv.
+# the requirements change, the checkout moves or a copy has taken its place. PYTHON names the interpreter that
+# makes .venv.
 
 prepare_environment() {
     _requirements=$({ pwd -P && cat pyproject.toml constraints.txt; } | cksum)
     for _extra in "" "$@"; do
-        if [ ! -x .venv/bin/python ] || [ "$(cat ".venv/installed-$_extra" 2>/dev/null)" != "$_requirements" ]; then
+        if ! _runs_the_checkout || [ "$(cat ".venv/installed-$_extra" 2>/dev/null)" != "$_requirements" ]; then
             _install "$@" || return
             break
         fi
@@ -18,6 +19,11 @@ prepare_environment() {
     VIRTUAL_ENV=$PWD/.venv
     PATH=$VIRTUAL_ENV/bin:$PATH
     export VIRTUAL_ENV PATH
+}
+
+# After a plain `pip install .` in .venv it holds a copy, which no later change reaches.
+_runs_the_checkout() {
+    .venv/bin/python -I -c 'import oddlink, sys; sys.exit(oddlink.__file__.startswith(sys.prefix))' 2>/dev/null
 }
 
 _install() {

@@ -9,7 +9,8 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "environment.sh"
 PYTHON = """#!/bin/sh
 case "$*" in
     "-m venv .venv") mkdir -p .venv/bin && cp "$0" .venv/bin/python ;;
-    "-m pip install"*) [ ! -e offline ] && echo "$*" >>installs ;;
+    "-m pip install"*) [ ! -e offline ] && rm -f copied && echo "$*" >>installs ;;
+    *"import oddlink"*) [ ! -e copied ] ;;
 esac
 """
 
@@ -51,6 +52,14 @@ def test_a_moved_checkout_is_installed_again(checkout):
     moved = checkout.rename(checkout.with_name("moved"))
     prepare(moved)
     assert len(installs(moved)) == 2
+
+
+def test_a_copy_that_took_the_checkouts_place_is_replaced(checkout):
+    prepare(checkout)
+    (checkout / "copied").touch()
+    for _ in range(2):
+        prepare(checkout)
+    assert len(installs(checkout)) == 2
 
 
 def test_a_failed_install_stops_the_script_and_is_tried_again(checkout):
