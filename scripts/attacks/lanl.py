@@ -39,6 +39,6 @@ def print_incidents(trial: Trial, title: str) -> None:
     ranks = [rank for rank, incident in enumerate(incidents, 1) if any(s.source in attackers for s in incident.steps)]
     days = (trial.live["t"][-1] - LIVE_FROM) / 86_400
     print(
-        f"\n{title}: {len(incidents)} incidents in {days:.0f} days, and {red['alert'].sum()} of the {len(red)} labelled "
-        f"logons alert. Ranks by score of the incidents from the attacker's host: {ranks}"
+        f"\n{title}: {len(incidents)} incidents in {days:.0f} days, and {red['alert'].sum()} of the {len(red)} "
+        f"labelled logons alert. Ranks by score of the incidents from the attacker's host: {ranks}"
     )
