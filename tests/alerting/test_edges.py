@@ -34,6 +34,14 @@ def test_a_flood_on_a_known_pair_alerts_as_a_burst_to_its_end(graph):
     assert set(flood["kind"][300:]) == {"burst"}
 
 
+def test_repeats_within_a_timestamp_are_a_burst_of_their_pair_and_not_of_its_ends(graph):
+    now = graph.describe().time + 60
+    flood = graph.score_frame(edges("person-1", "server-1", [now] * 3000))
+    bystander = graph.score_frame(edges("person-2", "server-1", [now + 1]))
+    assert flood["alert"][-1000:].all()
+    assert bystander["part:burst"][0] < 3
+
+
 def test_a_flood_does_not_change_what_other_edges_score(graph, edge_stream):
     probe = batch_of(edges("stranger", "server-3", [edge_stream["t"][0]], "telnet", 1e6))
     before = graph.score(probe, learn=False).score[0]

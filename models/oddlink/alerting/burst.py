@@ -12,13 +12,20 @@ _FAN_OF_LOGONS = 0.5
 
 
 @kernel
+def _at_ends(records: Records, edge: Record) -> float:
+    """Repeats of a pair within one timestamp are the pair's burst, and count once for its ends."""
+    pair = records.pairs[edge.pair].fast
+    return 0.0 if pair.time == edge.t and pair.level[0] > 0.0 else 1.0
+
+
+@kernel
 def burst(records: Records, edge: Record, trust: float) -> float:
     if edge.failed:
         return 0.0
-    least = records.graph[0].least_usual
+    least, at_ends = records.graph[0].least_usual, _at_ends(records, edge)
     of_pair = surprise(records.pairs[edge.pair].fast, 0, 1.0, edge.t, FAST_SECONDS, least)
-    of_u = surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least)
-    of_v = surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], 1.0, edge.t, FAST_SECONDS, least)
+    of_u = surprise(records.nodes[edge.u].fast, U_ROLE[edge.relation], at_ends, edge.t, FAST_SECONDS, least)
+    of_v = surprise(records.nodes[edge.v].fast, V_ROLE[edge.relation], at_ends, edge.t, FAST_SECONDS, least)
     if edge.relation == PLAIN:
         return max(of_pair, of_u, of_v)
     if edge.relation == USER_TO_SOURCE:
@@ -28,7 +35,7 @@ def burst(records: Records, edge: Record, trust: float) -> float:
 
 @kernel
 def learn_burst(records: Records, edge: Record, may_settle: bool) -> None:
-    amount = 0.0 if edge.failed else 1.0
+    amount, at_ends = (0.0, 0.0) if edge.failed else (1.0, _at_ends(records, edge))
     add(records.pairs[edge.pair].fast, 0, amount, edge.t, FAST_SECONDS, may_settle)
-    add(records.nodes[edge.u].fast, U_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)
-    add(records.nodes[edge.v].fast, V_ROLE[edge.relation], amount, edge.t, FAST_SECONDS, may_settle)
+    add(records.nodes[edge.u].fast, U_ROLE[edge.relation], at_ends, edge.t, FAST_SECONDS, may_settle)
+    add(records.nodes[edge.v].fast, V_ROLE[edge.relation], at_ends, edge.t, FAST_SECONDS, may_settle)
