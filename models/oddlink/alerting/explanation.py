@@ -70,8 +70,10 @@ _WORDING = {
     USUAL_PEER: "{usual} ({count} so far)",
     CAME_FROM: "is where {account} came from to {end}, {age} earlier",
 }
-_UNITS = ((90.0, 1.0, " s"), (90 * 60.0, 60.0, " min"), (48 * 3600.0, 3600.0, " h"), (math.inf, 86_400.0, " days"))
-"""Of an age: the seconds below which it is used, and its own."""
+_UNIT_NAMES = texts([" s", " min", " h", " days"])
+_UNIT_SECONDS = (1.0, 60.0, 3600.0, 86_400.0)
+_UNIT_LIMITS = (90.0, 90 * 60.0, 48 * 3600.0, math.inf)
+"""The age in seconds below which each is used."""
 
 _END, _ACCOUNT, _AGE, _FAILED, _SCORE, _COUNT = range(1, 7)
 """The bytes that stand for the blanks of a reason."""
@@ -89,8 +91,6 @@ _REASONS = texts(
     for relation in range(len(RELATIONS))
     for inbound in (False, True)
 ).reshape(len(_WORDING), len(RELATIONS), 2, -1)
-_UNIT_LIMITS, _UNIT_SECONDS, _unit_names = zip(*_UNITS, strict=True)
-_UNIT_NAMES = texts(_unit_names)
 
 # The JSON between the values, in the order in which it is written.
 _OPENING, _NEIGHBOR, _REASON, _IF_FAILED, _ALERT_ID, _CLOSING = texts(

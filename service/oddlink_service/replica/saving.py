@@ -59,29 +59,31 @@ class Saving:
         since, size, quiet = await self._pause(self._plan)
         piece = min(max(size // _PIECES, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
         most = _BUSY_SLICE_BYTES if size > _ONE_PAUSE_BYTES else piece // 2 if quiet else math.inf
-        segments, mark = self._state.segments(since, piece), None
+        blob = max(piece, self._store.least_blob_bytes)
+        segments, taken, mark = self._state.segments(since, piece), deque[Segment](), None
         while mark is None:
-            taken, mark = await self._pause(lambda: self._take(segments, most))
-            await writer.write(taken, piece)
+            mark = await self._pause(lambda: self._take(segments, most, taken))
+            if mark or len(taken) * piece >= self._store.least_blob_bytes:
+                await writer.write(taken, blob)
         layers = [writer.layer] if since is None else [*self._previous.layers, writer.layer]
         return Checkpoint(id=new_id(), mark=mark, layers=layers, seconds=time.monotonic() - started)
 
-    def _take(self, segments: Iterator[Segment], most: float) -> tuple[deque[Segment], Mark | None]:
-        """Copy the next slice of the tables; or all that is left, with the mark that the whole then stands for.
+    def _take(self, segments: Iterator[Segment], most: float, taken: deque[Segment]) -> Mark | None:
+        """Copy the next slice of the tables; or all that is left, and return the mark that the whole then stands for.
 
         Scoring goes on between slices, so the last one repeats the rows that have changed since the first. Ledgers
         come after the tables, and are all copied in that last pause.
         """
-        taken, size = deque[Segment](), 0
+        size = 0
         for segment in segments:
             taken.append(segment)
             if isinstance(segment, TableSegment):
                 size += sum(len(cells.data) for cells in segment.columns.values())
                 if size >= most:
-                    return taken, None
+                    return None
         if most < math.inf and self._copy.mark.position != self._began:
             taken.extend(takewhile(lambda again: isinstance(again, TableSegment), self._state.segments(self._began)))
-        return taken, self._copy.mark
+        return self._copy.mark
 
     def _plan(self) -> tuple[int | None, int, bool]:
         """The position to write a delta from, or None for a snapshot; how much that is; whether the graph is quiet."""

@@ -76,6 +76,8 @@ class Checkpoint(_Version, frozen=True, kw_only=True):
 class Store(ABC):
     """A set of series is a graph here too."""
 
+    least_blob_bytes = 0
+    """Where storing any blob is slow, a checkpoint is written in ones of about this size."""
     description: str
     """Where the store is, without its secrets."""
     persistent = True

@@ -34,7 +34,6 @@ _FILE = "oddlink.sqlite"
 _LOCK_SECONDS = 10.0
 _IN_CHECKPOINT = -1
 _SCHEMA = """
-PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 67108864;
 PRAGMA synchronous = FULL;
@@ -94,6 +93,8 @@ def _open(path: Path) -> sqlite3.Connection:
 
 
 class SqliteStore(Store):
+    least_blob_bytes = 1 << 20  # each is a write to the disk that an append may have to wait for
+
     def __init__(self, folder: Path) -> None:
         self._path = Path(folder) / _FILE
         self.description = f"SQLite in {folder}"
