@@ -1,12 +1,11 @@
 """The stored alerts of a graph."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from oddlink.alerting.filed import Filed
-from oddlink.alerting.turnover import Turnover
-from oddlink.state.ledger import Ledger
+from oddlink.alerting.turnover import expendable_goes
 from oddlink.state.state import State
 
 
@@ -15,19 +14,21 @@ class Archive:
 
     def __init__(self, state: State, limit: int) -> None:
         self._state = state
-        self._evidence = state.ledger("alerts:evidence", Filed)
-        self._repeats = state.ledger("alerts:repeats", Filed)
-        self._turnover = Turnover(limit)
-        self._alerts: dict[int, Filed] = {**self._evidence, **self._repeats}
+        self._limit = limit
+        self._alerts = state.ledger("alerts", Filed)
         self._by_incident: defaultdict[int, set[int]] = defaultdict(set)
-        self._ids = sorted(self._alerts)
-        """Ascending. It may hold ids that are gone, until they are half of it."""
-        for number in self._ids:
-            self._turnover.add(number, number in self._repeats)
-            self._by_incident[self[number].incident].add(number)
+        for alert in self._alerts.values():
+            self._by_incident[alert.incident].add(alert.id)
+        self._line_up()
 
-    def __len__(self) -> int:
-        return len(self._alerts)
+    def _line_up(self) -> None:
+        self._ids = sorted(self._alerts)
+        """Ascending. It and the tiers may hold ids that are gone, until those are half of it."""
+        self._tiers = deque[int](), deque[int]()
+        """The repeats, and the evidence."""
+        for alert in map(self._alerts.get, self._ids):
+            self._tiers[alert.evidence].append(alert.id)
+        self._counts = [len(tier) for tier in self._tiers]
 
     def __contains__(self, number: int) -> bool:
         return number in self._alerts
@@ -35,30 +36,34 @@ class Archive:
     def __getitem__(self, number: int) -> Filed:
         return self._alerts[number]
 
-    def add(self, alert: Filed, evidence: bool) -> None:
+    def add(self, alert: Filed) -> None:
         """Its id is above all before it."""
-        number = alert.id
-        (self._evidence if evidence else self._repeats).put(number, alert, self._state.position)
-        self._alerts[number] = alert
+        number, counts = alert.id, self._counts
+        self._alerts.put(number, alert, self._state.position)
         self._by_incident[alert.incident].add(number)
         self._ids.append(number)
-        if (oldest := self._turnover.add(number, not evidence)) is not None:
+        self._tiers[alert.evidence].append(number)
+        counts[alert.evidence] += 1
+        if counts[0] + counts[1] > self._limit:
+            tier = self._tiers[not expendable_goes(counts[0], self._limit)]
+            while (oldest := tier.popleft()) not in self._alerts:
+                pass
             self.remove(oldest)
 
     def update(self, alert: Filed) -> None:
-        self._alerts[alert.id] = alert
-        self._ledger_of(alert.id).put(alert.id, alert, self._state.position)
+        """Store one that was changed in place."""
+        self._alerts.put(alert.id, alert, self._state.position)
 
     def remove(self, number: int) -> None:
-        incident = self._alerts.pop(number).incident
-        others = self._by_incident[incident]
+        alert = self._alerts[number]
+        others = self._by_incident[alert.incident]
         others.remove(number)
         if not others:
-            del self._by_incident[incident]
-        self._ledger_of(number).remove(number, self._state.position)
-        self._turnover.discard(number)
-        if len(self._ids) > 2 * len(self._alerts):
-            self._ids = sorted(self._alerts)
+            del self._by_incident[alert.incident]
+        self._alerts.remove(number, self._state.position)
+        self._counts[alert.evidence] -= 1
+        if len(self._ids) > 2 * sum(self._counts):
+            self._line_up()
 
     def refile(self, incident: int, heir: int) -> None:
         for number in self._by_incident.pop(incident, ()):
@@ -76,6 +81,3 @@ class Archive:
         else:
             places = range(0 if after is None else bisect_right(ids, after), len(ids))
         return filter(None, map(self._alerts.get, map(ids.__getitem__, places)))
-
-    def _ledger_of(self, number: int) -> Ledger[int, Filed]:
-        return self._repeats if number in self._repeats else self._evidence

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from oddlink.alerting.filed import Filed
+from oddlink.alerting.filed import Filed, neighbors_in
 from oddlink.alerting.result import Neighbor
 
 Verdict = Literal["benign", "malicious"]
@@ -84,6 +84,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     """The ids of the alerts that tell the story."""
     neighbors: dict[str, tuple[float, Neighbor]] = {}
     """The sum of each one's weights, and its heaviest mention."""
+    unread: bytes = b""
+    """In their place, the result of its only alert, if that is on a plain edge. Most such cases never get another."""
     ways_in: dict[str, WayIn] = {}
     """By source."""
     links: dict[str, dict[str, Step]] = {}
@@ -97,6 +99,12 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     @property
     def tallies(self) -> tuple[dict[str, int], ...]:
         return self.sources, self.targets, self.accounts, self.refused
+
+    def implicated(self) -> list[tuple[float, Neighbor]]:
+        """The values of `neighbors`."""
+        return (
+            [(each.weight, each) for each in neighbors_in(self.unread)] if self.unread else [*self.neighbors.values()]
+        )
 
     def take(self, alert: Filed, step: Step) -> tuple[bool, bool]:
         """Count an alert. Returns whether it is evidence, and whether it is news to one who knew the case before."""
@@ -152,7 +160,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         for step in other.steps:
             self.add_step(step)
         self.evidence = sorted(self.evidence + other.evidence)[:MAX_EVIDENCE]
-        for total, neighbor in other.neighbors.values():
+        self._read()
+        for total, neighbor in other.implicated():
             self._implicate(neighbor, total)
         for source, way in other.ways_in.items():
             self._note_way_in(source, way)
@@ -162,12 +171,20 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         return self.alike.get("" if step.failed else step.source, 0) < _STEPS_OF_ONE_KIND and self.add_step(step)
 
     def _take_neighbors(self, alert: Filed) -> None:
-        neighbors = alert.neighbors()
+        if self.count == 1 and alert.account is None and not self.series:
+            self.unread = alert.result
+            return
+        self._read()
+        neighbors = neighbors_in(alert.result)
         for neighbor in neighbors:
             self._implicate(neighbor, neighbor.weight)
         if alert.account is not None and (leads := alert.leads(neighbors)):
             origin = [each.node for each in neighbors if each.trail == "origin" and leads[0].trail == "entry"]
             self._note_way_in(alert.source, WayIn(leads[0].weight, (leads[0].node, *origin)))
+
+    def _read(self) -> None:
+        if self.unread:
+            self.neighbors, self.unread = {each.node: (total, each) for total, each in self.implicated()}, b""
 
     def _note_way_in(self, source: str, way: WayIn) -> None:
         known = self.ways_in.get(source)

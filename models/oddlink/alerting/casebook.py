@@ -36,7 +36,7 @@ class Casebook(Register):
         self._grouping = Grouping(self._cases, self._store)
         self._turnover = Turnover(limits.incidents)
         for case in sorted(self._cases.values(), key=lambda case: case.touched):
-            self._turnover.add(case.id, case.expendable)
+            self._turnover.renew(case.id, case.expendable)
 
     @property
     def has_mutes(self) -> bool:
@@ -62,8 +62,8 @@ class Casebook(Register):
             step = step_of(alert)
             evidence, news = case.take(alert, step)
             grouping.link(case, alert, step, repeated is not None)
-            alert.incident = case.id
-            self._archive.add(alert, evidence and not case.expendable)
+            alert.incident, alert.evidence = case.id, evidence and not case.expendable
+            self._archive.add(alert)
             counters.latest = float(alert.id) if case.series else alert.t
             counters.newest_alert = alert.id
             self._touch(case, (alert.arrived or 0.0) if news or merged else None)
@@ -110,7 +110,8 @@ class Casebook(Register):
             elif spelt in filed.result:
                 alert = filed.alert()
                 alert.neighbors = [neighbor for neighbor in alert.neighbors if not names(neighbor)]
-                self._archive.update(Filed.of(alert))
+                filed.result = Filed.of(alert).result
+                self._archive.update(filed)
         for case in list(self._cases.values()):
             steps = [*case.steps, *(step for links in case.links.values() for step in links.values())]
             if (
@@ -118,7 +119,7 @@ class Casebook(Register):
                 or any(node in tally for tally in case.tallies)
                 or any(node in (step.source, step.target, step.account) for step in steps)
                 or any(node in way.nodes for way in case.ways_in.values())
-                or any(names(neighbor) for _, neighbor in case.neighbors.values())
+                or any(names(neighbor) for _, neighbor in case.implicated())
             ):
                 self._recount(case)
         self._mutes.erase(node)

@@ -63,6 +63,8 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     series: tuple[str, ...] = ()
     """Of an alert on series: the others that it implicates."""
     incident: int = 0
+    evidence: bool = False
+    """Whether it tells its incident's story, and so outlasts the repeats."""
 
     @classmethod
     def of(cls, alert: Alert) -> "Filed":
@@ -86,7 +88,6 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             edge=msgspec.msgpack.encode(alert.edge),
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
             series=tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else (),
-            incident=alert.incident,
         )
 
     def alert(self) -> Alert:
@@ -109,9 +110,6 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             **msgspec.structs.asdict(_explanation_of(self.result)),
         )
 
-    def neighbors(self) -> list[Neighbor]:
-        return _neighbors_of(self.result).neighbors
-
     def leads(self, neighbors: list[Neighbor]) -> list[Neighbor]:
         """Those of its neighbors from which its actor may have come to the source, the likeliest first."""
         return [each for each in neighbors if each.trail == "previous" or (each.trail == "entry" and self.on_path)]
@@ -120,6 +118,10 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
         return (
             self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series)
         )
+
+
+def neighbors_in(result: bytes) -> list[Neighbor]:
+    return _neighbors_of(result).neighbors
 
 
 def alerts_of(batch: Batch, judgements: Array, rows: Array, ids: Array, model: str) -> list[Filed]:

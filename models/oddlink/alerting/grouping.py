@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from oddlink.alerting.case import MAX_NAMES, Case, Step
-from oddlink.alerting.filed import Filed
+from oddlink.alerting.filed import Filed, neighbors_in
 
 QUIET_SECONDS = 12 * 3600.0
 """The longest pause within a campaign. It is under a day, so that a nightly job does not become one long incident."""
@@ -134,7 +134,7 @@ class Grouping:
 
         That holds on a hub, across a change of account, and after a longer pause than any other link does.
         """
-        for lead in alert.leads(alert.neighbors()):
+        for lead in alert.leads(neighbors_in(alert.result)):
             for kind, name in (("source", lead.node), ("account", alert.account or "")):
                 case = self._owner(kind, name, alert, NEAR_SECONDS, MAX_SPAN_SECONDS)
                 if case is None:

@@ -161,7 +161,7 @@ class Register:
 
     def _view(self, case: Case) -> Incident:
         story = self._story(case)
-        neighbors = sorted(case.neighbors.values(), key=lambda pair: -pair[0])[:_SHOWN_NEIGHBORS]
+        neighbors = sorted(case.implicated(), key=lambda pair: -pair[0])[:_SHOWN_NEIGHBORS]
         return Incident(
             id=case.id,
             state=_state_of(case, self._now()),

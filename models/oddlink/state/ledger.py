@@ -1,6 +1,6 @@
 """Records of any size, by key: alerts, incidents, mutes, the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, ValuesView
 from typing import Any, TypeVar
 
 import msgspec
@@ -42,6 +42,14 @@ class Ledger(Mapping[Key, Value]):
 
     def __len__(self) -> int:
         return len(self._values)
+
+    # Those of `Mapping` go through Python for each key, which a search of 100,000 alerts would notice.
+    @property
+    def get(self) -> Callable[..., Any]:  # type: ignore[override]
+        return self._values.get
+
+    def values(self) -> ValuesView[Value]:
+        return self._values.values()
 
     def put(self, key: Key, value: Value, position: int) -> None:
         self._values[key] = value
