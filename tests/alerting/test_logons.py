@@ -8,6 +8,8 @@ from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.company.simulation import CAMPAIGNS, midnight, simulate
 from oddlink.training.bundle import Bundle
+from oddlink.training.train import train
+from tests.conftest import QUICK
 
 HOUR, DAY = 3_600, 86_400
 
@@ -88,6 +90,45 @@ def test_a_spray_from_one_address_does_not_make_others_slips_alert_and_one_from_
     assert not logons.score_frame(spray("hotel", 1, now + 500).with_columns(destination=gate))["alert"][0]
     many = spray("botnet", 500, now + 501).with_columns(source="user", destination=gate)
     assert logons.score_frame(many)["alert"][-100:].all()
+
+
+def test_the_success_that_ends_slow_retries_from_the_own_machine_alerts(logons, logon_history):
+    (usual,), now = routine_logons(logon_history, 1), logons.describe().time
+    tries = [usual | {"time": now + 60 * n, "outcome": "failure" if n < 300 else "success"} for n in range(301)]
+    assert logons.score_frame(pl.DataFrame(tries))["alert"].arg_true().to_list() == [300]
+
+
+def test_quick_guesses_alert_even_from_the_own_machine(logons, logon_history):
+    (usual,), now = routine_logons(logon_history, 1), logons.describe().time
+    tries = [usual | {"time": now + 2 * n, "outcome": "failure"} for n in range(100)]
+    assert logons.score_frame(pl.DataFrame(tries))["alert"][-30:].all()
+
+
+def test_the_internets_daily_guessing_is_quiet_and_hides_no_attack(company):
+    def guesses(source, user, start, count):
+        return spray(source, count, start).with_columns(user=pl.lit(user), destination=pl.lit("vpn-01"))
+
+    normal = company.filter(label=0).select("time", "user", "source", "destination", "outcome")
+    bots = [guesses(f"bot-{n}", f"guest-{n % 7}", midnight(0) + n * HOUR, 5 + n % 4 * 20) for n in range(14 * 24)]
+    noisy = pl.concat([normal, *bots]).sort("time")
+    graph = GraphScorer(train(noisy.filter(pl.col("time") < midnight(9)), options=QUICK).state())
+    live = noisy.filter(pl.col("time") >= midnight(9))
+    assert graph.score_frame(live).filter(live["source"].str.starts_with("bot"))["alert"].mean() < 0.005
+
+    (guest, owner), now = routine_logons(company.filter(label=0), 2), graph.describe().time
+    assert graph.score_frame(guesses("targeted", guest["user"], now, 40))["alert"][-10:].all()
+    lucky = guesses("lucky", "guest-0", now + 100, 41).with_columns(outcome=pl.Series(["failure"] * 40 + ["success"]))
+    assert graph.score_frame(lucky)["alert"][-1]
+    stolen = {name: guest[name] for name in ("user", "destination", "outcome")}
+    assert graph.score_frame(pl.DataFrame([stolen | {"source": owner["source"], "time": now + 200}]))["alert"][0]
+
+
+def test_a_blatant_logon_alerts_for_days_however_often_it_repeats(logons, logon_history, logon_stream):
+    guest, owner, third = routine_logons(logon_history, 3)
+    odd = guest | {"source": owner["source"], "destination": third["source"], "auth": "ntlm", "label": 1}
+    repeats = pl.DataFrame([odd | {"time": midnight(9) + 600.0 * n} for n in range(3 * 144)])
+    stream = pl.concat([logon_stream.filter(label=0), repeats], how="diagonal_relaxed").sort("time")
+    assert logons.score_frame(stream).filter(stream["label"] == 1)["alert"].all()
 
 
 def test_a_spray_alerts_in_a_graph_that_has_seen_nothing_else():

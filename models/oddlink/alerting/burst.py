@@ -30,7 +30,7 @@ def burst(records: Records, edge: Record, trust: float) -> float:
         return max(of_pair, of_u, of_v)
     if edge.relation == USER_TO_SOURCE:
         return _FAN_OF_LOGONS * max(of_pair, of_u, of_v)
-    return max(of_pair, _FAN_OF_LOGONS * of_u, of_v * (_FAN_OF_LOGONS if trust > 0.0 else 1.0))
+    return max(of_pair, _FAN_OF_LOGONS * of_u, max(_FAN_OF_LOGONS * of_v, of_v - 1.0) if trust > 0.0 else of_v)
 
 
 @kernel

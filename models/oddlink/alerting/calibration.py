@@ -36,6 +36,8 @@ HALF_LIFE = 2 * 86_400.0
 """Of the window, in seconds: a week after a shift, under a tenth of it is from before."""
 _LEAST_MASS = 10_000.0
 """A quiet graph forgets more slowly, to keep ten values above one in a thousand."""
+_TRICKLE = 2_000.0 / 86_400
+"""Values a second. Under this, traffic is a few runs a day and a window wobbles with each, so it keeps yet more."""
 _YOUTH = 5.0
 """A young curve's half-life is its age over this, though it keeps half of all that it has seen."""
 _LONGEST_WAIT = 1024
@@ -54,7 +56,7 @@ CURVE = np.dtype(
         ("slopes", "f8", (2,)),  # the least and the most that the tail's slope may be, if they are not zeros
         ("far_slope", "f8"),  # the least that it is past the peaks that it was fitted to
         ("floor", "f8", (2,)),  # slope and intercept of a line that high scores stay above, whatever the window holds
-        ("least_mass", "f8"),  # that the window keeps, where that is more than _LEAST_MASS
+        ("least_mass", "f8"),  # that the window of the thinnest trickle keeps, if more than _LEAST_MASS
         ("forgets_youth", "?"),  # for values that are higher while all is new: keep only the last part of its life
         ("began", "f8"),
         ("seen", "f8"),
@@ -133,7 +135,8 @@ def refit(curve: Record, t: float) -> None:
     curve.held = 0
     if total <= 0.0:
         return
-    half_life, least = HALF_LIFE, max(curve.least_mass, _LEAST_MASS)
+    thinness = _TRICKLE * (t - curve.began) / curve.seen
+    half_life, least = HALF_LIFE, max(min(curve.least_mass, _LEAST_MASS * thinness), _LEAST_MASS)
     if curve.forgets_youth:
         half_life, least = min(half_life, max(t - curve.began, 1.0) / _YOUTH), min(least, 100.0 + curve.seen / 2.0)
     kept = min(1.0, max(0.5 ** (max(t - curve.refitted_at, 0.0) / half_life), least / total))

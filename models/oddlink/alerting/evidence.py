@@ -50,20 +50,20 @@ def edge_oddity(records: Records, edge: Record, row: Record, score: float) -> fl
     if edge.relation == PLAIN:
         return oddity
     oddity *= (_FAILED if edge.failed else 1.0) * (_AT_CONSOLE if row.parties.source == row.parties.target else 1.0)
-    peers, settled = float(records.nodes[edge.u].peers[U_ROLE[edge.relation]]), _settledness(records, edge.u)
+    peers, settled = float(records.nodes[edge.u].peers[U_ROLE[edge.relation]]), settledness(records, edge.u)
     if edge.relation == SOURCE_TO_DESTINATION:
         own = 1.0 if row.parties.account == ABSENT else _IMPLIED + (1.0 - _IMPLIED) * settled / (1.0 + peers)
         return oddity * own / (1.0 + peers / _ROVING_PEERS)
     # All is new to a new account, and anyone is new to a new machine.
     if edge.relation == USER_TO_DESTINATION:
         return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * settled) / (1.0 + peers / _ROVING_PEERS)
-    machine = _settledness(records, edge.v)
+    machine = settledness(records, edge.v)
     unexplained = settled * machine * (1.0 - float(row.arrived))
     return oddity * (_UNSETTLED + (1.0 - _UNSETTLED) * machine) * (1.0 + (_OUT_OF_NOWHERE - 1.0) * unexplained)
 
 
 @kernel
-def _settledness(records: Records, slot: int) -> float:
+def settledness(records: Records, slot: int) -> float:
     """From 0 to 1: whether a node has habits."""
     habit = 0.0
     for role in range(ROLES):

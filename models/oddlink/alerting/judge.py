@@ -19,9 +19,9 @@ from oddlink.state.state import State
 _QUIET_COLD, _QUIET_TRAINED = 300, 50
 """Rows of its kind, edge or logon, that a graph must have calibrated on before one can alert."""
 _STEADY_LOGITS, _STEADY_SCORES = 200_000, 40_000
-"""Rows that a quiet graph's windows keep. Real traffic comes in runs, and a shorter window wobbles with each."""
-_CONDEMNED = 20.0
-"""The fused value of an edge on a pair judged malicious: that of a part which scores about 9."""
+"""Rows that the windows of the quietest graphs keep."""
+_CONDEMNED = 9.0
+"""The least score of an edge on a pair judged malicious."""
 
 
 class Judged(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from oddlink.alerting.burst import PLAIN_BURST, burst, learn_burst
 from oddlink.alerting.calibration import calibrated, observe
 from oddlink.alerting.evidence import arrival, edge_oddity, learn_arrival, learn_oddity, node_evidence, path_evidence
-from oddlink.alerting.failures import failure_evidence, learn_failure
+from oddlink.alerting.failures import failure_evidence, learn_failure, weather
 from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
 from oddlink.alerting.normality import count_row, crowd_discount, trimmed
@@ -133,17 +133,19 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
         benign &= edge.verdict == BENIGN
 
     if scales.fused:
+        if row.failed:
+            row.oddity *= 1.0 - weather(records, row.parties)
         row.raw[EVIDENCE], row.raw[PATH] = node_evidence(records, row, lead.t), path_evidence(records, row, lead.t)
         if family == LOGON_ROW:
             row.raw[FAILED] = 0.0 if benign else failure_evidence(records, row, lead.t)
         for part in range(EDGE_PARTS, len(PARTS)):
             if not math.isnan(row.raw[part]):
                 row.parts[part] = calibrated(scales.curves[family, part], np.float64(row.raw[part]))
-        row.fused = max(fuse(row, scales.weights[family]), lingering)
+        row.fused = fuse(row, scales.weights[family])
     else:
-        row.fused = max(row.parts[LEARNED] * LN_10, lingering) if not math.isnan(row.parts[LEARNED]) else np.nan
+        row.fused = row.parts[LEARNED] * LN_10
     if not math.isnan(row.fused):
-        score = trimmed(records, calibrated(scales.curves[family, FUSED], row.fused))
+        score = max(trimmed(records, calibrated(scales.curves[family, FUSED], row.fused)), lingering)
         row.score = np.rint(score * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
     row.warming = scales.curves[family, FUSED].seen < scales.quiet_rows
@@ -254,7 +256,7 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
 def _calibrate(records: Records, scales: Scales, sitting: Sitting, first: int, last: int, weight: float) -> None:
     lead = sitting.edges[first]
     row, curves = sitting.judgements[lead.row], scales.curves[PLAIN_ROW if lead.relation == PLAIN else LOGON_ROW]
-    for index in range(first, last):
+    for index in range(first, first if lead.failed else last):  # failures are full of new pairs, and would hide others
         for part in range(EDGE_PARTS):
             raw = np.float64(sitting.readings[index].raw[part])
             if not math.isnan(raw):

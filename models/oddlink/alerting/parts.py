@@ -25,7 +25,7 @@ PLAIN_ROW, LOGON_ROW = range(2)
 
 _WEIGHTS = (
     # On plain edges the network is the best judge. The others step in for what it takes to be normal, such as a flood.
-    {"learned": 1.0, "burst": 0.001, "rarity": 0.03, "evidence": 0.1, "path": 0.01},
+    {"learned": 1.0, "burst": 0.001, "rarity": 0.03, "evidence": 0.03, "path": 0.01},
     # A company has hundreds of odd logons a day. What marks an intruder is that they pile up, or form a path.
     {"learned": 0.003, "burst": 0.00005, "rarity": 0.001, "evidence": 1.0, "path": 0.3, "failures": 0.3},
 )
@@ -49,7 +49,7 @@ _FLOORS = {"burst": (0.8, 0.5), "evidence": (0.5, 1.0), "failures": (0.8, 1.0)}
 FLOORS = np.array([*(_FLOORS.get(part, (0.0, 0.0)) for part in PARTS), (1 / math.log(10.0), -1.0)])
 """For each part and the fused value, a line about a point below what clean traffic gives. It holds where a history is
 full of attacks, as that of any host on the internet is."""
-_FAMILIAR_LOGON = 10.0
+_FAMILIAR_LOGON = 3.0
 """On pairs that are trusted there is no evidence to gather, so an odd hour or message weighs this much more."""
 
 ROW_KINDS = (*KINDS, "burst")

@@ -58,7 +58,7 @@ PAIR = np.dtype(
     [
         ("fast", gauges(1)),
         ("weight", "f4"),  # edges learned; up to 1 it is how far the pair is trusted
-        ("suspicion", "f4"),  # the fused value of the alert that it has yet to live down
+        ("suspicion", "f4"),  # the score of the alert that it has yet to live down
         ("odd_days", "f4"),  # a decayed count of the days on which the detector found it odd, though it was trusted
         ("odd_on", "i4"),  # the last of them
         ("came_from", PEER),  # of an account and a destination: the source of the last logon from another host

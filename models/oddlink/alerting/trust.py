@@ -15,9 +15,9 @@ _SECONDS_TO_TRUST = 4 * _DAY
 _FIRST_TRUST = 0.01
 _COMMON = 1.0
 """The rarity up to which a new pair is trusted at once. At one point more, each edge earns it a hundredth."""
-_SUSPICION_PER_DAY = 3.0
-"""How fast a pair lives down an alert, in units of the fused value: a factor of twenty a day."""
-_BENEFIT_OF_DOUBT = 1.0
+_SUSPICION_PER_DAY = 1.0
+"""How fast a pair lives down an alert, in points of score."""
+_BENEFIT_OF_DOUBT = 0.8
 """By how much less a pair's later edges start, so that an alert which barely made the threshold is not repeated."""
 _ODD, _SETTLED = 3.0, 2.5
 """The detector's score that makes a day odd for a trusted pair, and what is left of it once that is a habit."""
@@ -43,7 +43,7 @@ def trust(records: Records, edge: Record) -> float:
 
 @kernel
 def suspicion(pair: Record, edge: Record) -> float:
-    """What is left of the fused value with which an untrusted pair alerted, or minus infinity."""
+    """What is left of the score with which an untrusted pair alerted, or minus infinity."""
     if pair.suspicion == 0.0 or pair.weight >= 1.0 or edge.verdict == BENIGN:
         return -math.inf
     days = max(edge.t - pair.fast.time, 0.0) / _DAY if edge.verdict != MALICIOUS and not edge.withheld else 0.0
@@ -79,8 +79,8 @@ def learn_trust(records: Records, edge: Record, row: Record, rarity: float) -> N
     left = suspicion(pair, edge)
     if left > -math.inf:
         pair.suspicion = left
-    elif row.alert and pair.weight < 1.0 and not edge.failed:
-        pair.suspicion = row.fused - _BENEFIT_OF_DOUBT
+    elif row.alert and pair.weight < 1.0 and not edge.failed and edge.t - records.graph[0].began > _DAY:
+        pair.suspicion = row.score - _BENEFIT_OF_DOUBT  # not on a graph's first day, when every routine is new
     if edge.withheld:
         return
     gain = 1.0

@@ -11,7 +11,8 @@ from oddlink.compiled import Array
 from oddlink.detectors.contract import KINDS
 
 STRUCTURE = 1 + KINDS.index("s-c")
-_TRIED = np.arange(-2.0, 4.01, 0.25)
+_TRIED = np.arange(-0.75, 4.01, 0.25)
+"""Structure never weighs much less than another kind, however well the history alone says that it could."""
 _AFFORDABLE = 0.008
 """Of AUC on wrong destinations, against what their own class's logit reaches."""
 
