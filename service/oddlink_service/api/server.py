@@ -1,6 +1,7 @@
 """The life of a serving process: listen, load, serve, drain."""
 
 import asyncio
+import ctypes
 import errno
 import functools
 import gc
@@ -88,6 +89,7 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
         # What start-up made lives for ever. Frozen, it is not walked in the middle of a request.
         gc.collect()
         gc.freeze()
+        _return_free_memory()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         sys.setswitchinterval(_GIL_SECONDS)
         service.started.set()
@@ -95,6 +97,12 @@ async def _serve(service: Service, bundles: dict[str, Bundle], server: uvicorn.S
         _log.info("ready", extra=about)
         await serving
     _log.info("stopped")
+
+
+def _return_free_memory() -> None:
+    """glibc would keep the room that bundles and checkpoints took while they were read: 40% more than the state."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _stop_if_starting(service: Service, server: uvicorn.Server) -> None:
