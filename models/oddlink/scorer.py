@@ -133,7 +133,7 @@ class GraphScorer:
         self, frame: "pl.DataFrame", *, hide_ties: bool = False, record: bool = False, progress: Progress = silent
     ) -> "pl.DataFrame":
         """Score and learn a frame's rows in their order. See `oddlink.offline`."""
-        from oddlink.offline import score_frame  # imports Polars, which serving does without
+        from oddlink.offline import score_frame  # which imports this module
 
         return score_frame(self, frame, hide_ties, record, progress)
 

@@ -107,3 +107,13 @@ def test_a_neighbor_is_named_even_if_a_later_edge_of_the_batch_evicts_it():
 
     assert neighbors(399) == neighbors(1)
     assert "n51" in neighbors(399)[51]
+
+
+def test_an_alert_says_whether_its_account_is_at_home_on_the_source(logon_bundle, logon_history):
+    graph = GraphScorer(Bundle.load(logon_bundle).state())
+    graph.apply(SetThreshold(Threshold("fixed", 0.001)))
+    usual = logon_history.filter(outcome="success").drop_nulls(["user", "source", "destination"])
+    user, source = usual.group_by("user", "source").len().sort("len", "user").row(-1)[:2]
+    logons = {"user": [user, "stranger"], "source": source, "destination": ["new-1", "new-2"], "outcome": "success"}
+    graph.score(batch_of(pl.DataFrame({"time": logon_history["time"].max(), **logons})))
+    assert [alert.at_home for alert in graph.casebook.alerts().items] == [True, False]

@@ -214,3 +214,26 @@ def test_a_wide_scan_takes_in_a_later_hop_only_by_its_path_evidence():
         scan = desk.logon("ann", "a", f"h{n}", n)
     assert desk.logon("bob", "h698", "x", 800) != scan
     assert desk.logon("cy", "h699", "y", 800, **came_from("a")) == scan
+
+
+def test_the_odd_logons_of_a_hosts_own_user_are_no_part_of_a_path_through_that_host():
+    desk = Desk()
+    owner = desk.logon("bob", "b", "wiki", -2 * HOUR, at_home=True)
+    desk.logon("ann", "a", "b", 0)
+    intrusion = desk.logon("ann", "b", "c", 60)
+    assert desk.logon("bob", "b", "mail", 5 * HOUR, at_home=True, **came_from("a", evidence=3.3)) == owner
+    assert desk.book.incident(intrusion).summary == "Lateral movement from a through b to c in 60 s, as ann."
+
+
+def test_plain_edges_are_one_path_across_a_hop_that_did_not_alert():
+    desk, near = Desk(), [Neighbor("b", "u", 0.6, "", "entry"), Neighbor("a", "u", 0.5, "", "origin")]
+    desk.edge("a", "b", 0)
+    desk.edge("c", "d", 600, neighbors=near, parts={"path": 4.3})
+    assert desk.only().summary == "Lateral movement from a through b and c to d in 10 min."
+
+
+def test_a_scan_does_not_take_in_what_one_of_its_targets_does_days_later():
+    desk = Desk()
+    for n in range(30):
+        scan = desk.logon("ann", "a", f"h{n}", n)
+    assert desk.logon("cy", "h9", "y", 100 * HOUR, **came_from("a")) != scan

@@ -142,3 +142,17 @@ def test_the_scorers_own_reasons_lead_back_to_a_hop_whose_alert_was_withheld(log
     (incident,) = scorer.casebook.incidents().items
     assert (incident.alert_count, incident.path) == (1, ["host:first", "host:second", "host:third"])
     assert incident.summary.endswith("; the trail leads back to first.")
+
+
+def test_a_flood_names_the_source_that_raised_most_of_it():
+    desk = Desk()
+    for n in range(100):
+        desk.edge(f"user{n}" if n % 10 == 9 else "bot", "web", n)
+    assert told(desk) == ("flood", "Flood: bot raised 90 alerts on web in 99 s, and others 10.")
+
+
+def test_a_server_a_minute_is_a_stolen_account_and_no_scan():
+    desk = Desk()
+    for n in range(9):
+        desk.logon("ann", "kiosk", f"h{n}", n * 60, flags=["new-pair"])
+    assert desk.only().pattern == "account-misuse"

@@ -68,6 +68,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     count: int = 0
     failures: int = 0
     new_pairs: int = 0
+    at_home: int = 0
     score: float = 0.0
     kind: str = ""
     """That of the alert with the highest score."""
@@ -85,7 +86,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     neighbors: dict[str, tuple[float, Neighbor]] = {}
     """The sum of each one's weights, and its heaviest mention."""
     unread: bytes = b""
-    """In their place, the result of its only alert, if that is on a plain edge. Most such cases never get another."""
+    """In their place, the result of its only alert, if that is a plain edge on no path: most get no other."""
     ways_in: dict[str, WayIn] = {}
     """By source."""
     links: dict[str, dict[str, Step]] = {}
@@ -116,6 +117,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         count = self.count = self.count + 1
         self.failures += alert.failed
         self.new_pairs += alert.new_pair
+        self.at_home += alert.at_home
         if alert.t > self.last:
             self.last = alert.t
         elif alert.t < self.first:
@@ -154,6 +156,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         self.count += other.count
         self.failures += other.failures
         self.new_pairs += other.new_pairs
+        self.at_home += other.at_home
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         if other.score > self.score:
             self.score, self.kind = other.score, other.kind
@@ -171,14 +174,14 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         return self.alike.get("" if step.failed else step.source, 0) < _STEPS_OF_ONE_KIND and self.add_step(step)
 
     def _take_neighbors(self, alert: Filed) -> None:
-        if self.count == 1 and alert.account is None and not self.series:
+        if self.count == 1 and alert.account is None and not (self.series or alert.on_path):
             self.unread = alert.result
             return
         self._read()
         neighbors = neighbors_in(alert.result)
         for neighbor in neighbors:
             self._implicate(neighbor, neighbor.weight)
-        if alert.account is not None and (leads := alert.leads(neighbors)):
+        if (alert.account is not None or alert.on_path) and (leads := alert.leads(neighbors)):
             origin = [each.node for each in neighbors if each.trail == "origin" and leads[0].trail == "entry"]
             self._note_way_in(alert.source, WayIn(leads[0].weight, (leads[0].node, *origin)))
 

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from oddlink.alerting.parts import PATH, ROW_KINDS
+from oddlink.alerting.records import ABSENT
 from oddlink.alerting.result import Alert, Neighbor
 from oddlink.compiled import Array
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX, Batch, EdgeBatch, unpack_numbers
@@ -15,6 +16,8 @@ from oddlink.events.rows import as_sent, fields_of, pack_rows
 
 _ON_PATH = 3.0
 """Of the part `path`: one normal edge in a thousand has as much. A patch server's visit to the source gives 2."""
+_PLAINLY_ON_PATH = 4.0
+"""Once a host has been entered, any odd logon by its own user reaches `_ON_PATH`."""
 _KINDS = np.array(ROW_KINDS, object)
 _LOGON_ENDS = ("user", USER_PREFIX), ("source", HOST_PREFIX), ("destination", HOST_PREFIX)
 
@@ -52,6 +55,8 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     new_pair: bool
     on_path: bool
     """Whether it and the edge that led into its source are odd together."""
+    at_home: bool
+    """Whether it is a success of an account that is known on its source, with little evidence of a path."""
     score: float
     threshold: float
     kind: str
@@ -81,6 +86,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             failed=alert.failed,
             new_pair="new-pair" in alert.flags,
             on_path=(alert.parts.get("path") or 0.0) >= _ON_PATH,
+            at_home=alert.at_home,
             score=alert.score,
             threshold=alert.threshold,
             kind=alert.kind,
@@ -101,6 +107,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             target=self.target,
             account=self.account,
             failed=self.failed,
+            at_home=self.at_home,
             hubs=list(dict.fromkeys(name for name, hub in ends if name and hub)),
             score=self.score,
             threshold=self.threshold,
@@ -135,6 +142,9 @@ def alerts_of(batch: Batch, judgements: Array, rows: Array, ids: Array, model: s
         for end in (1, 2):  # the account stands in for a host that the log does not give
             for place in [place for place, name in enumerate(ends[end]) if name is None]:
                 ends[end][place], hubs[end, place] = ends[0][place], hubs[0, place]
+    path, parties = judgements["parts"][rows, PATH].astype(float).round(2), judgements["parties"][rows]
+    at_home = (judgements["familiarity"][rows] >= 1.0) & ~(path >= _PLAINLY_ON_PATH) & ~judgements["failed"][rows]
+    at_home &= (parties["account"] != ABSENT) & (parties["source"] != ABSENT)
     arrived = unpack_numbers(batch.arrived)[rows].tolist() if batch.arrived else [None] * len(rows)
     columns: tuple[Iterable[Any], ...] = (
         ids.tolist(),
@@ -143,7 +153,8 @@ def alerts_of(batch: Batch, judgements: Array, rows: Array, ids: Array, model: s
         *ends,
         *hubs.tolist(),
         *(judgements[field][rows].tolist() for field in ("failed", "new_pair")),
-        (judgements["parts"][rows, PATH].astype(float).round(2) >= _ON_PATH).tolist(),
+        (path >= _ON_PATH).tolist(),
+        at_home.tolist(),
         judgements["score"][rows].tolist(),
         judgements["threshold"][rows].round(4).tolist(),
         _KINDS[judgements["kind"][rows]].tolist(),

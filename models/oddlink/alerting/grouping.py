@@ -22,6 +22,8 @@ MAX_SPAN_SECONDS = 7 * 86_400.0
 CROWD = 8
 CROWD_SECONDS = 600.0
 """`CROWD` sources that alert on one hub within this time are a flood."""
+WIDE = 20
+"""So many targets are a scan, at any pace."""
 QUIET_ROWS = 60
 """For series, whose rows may be a second or a day apart: alerts this near that share a series are one incident."""
 ADJACENT_ROWS = 5
@@ -63,10 +65,11 @@ class Grouping:
             return self._series_cases(alert)
         found: dict[int, Case] = {}
         for case in self._firm_cases(alert):
-            if case is not None:
+            if case is not None and (alert.account is None or not _only_share_a_host(alert, case)):
                 found[case.id] = case
         if alert.on_path and not any(alert.source in case.targets for case in found.values()):
-            found |= {case.id: case for case in islice(self._cases_behind(alert), 1)}
+            behind = (case for case in self._cases_behind(alert) if not _only_share_a_host(alert, case))
+            found |= {case.id: case for case in islice(behind, 1)}
         if found:
             return [*found.values()]
         loose = next(filter(None, self._loose_cases(alert)), None)
@@ -134,17 +137,21 @@ class Grouping:
 
         That holds on a hub, across a change of account, and after a longer pause than any other link does.
         """
-        for lead in alert.leads(neighbors_in(alert.result)):
-            for kind, name in (("source", lead.node), ("account", alert.account or "")):
+        neighbors = neighbors_in(alert.result)
+        origins = [neighbor.node for neighbor in neighbors if neighbor.trail == "origin"]
+        for lead in alert.leads(neighbors):
+            for kind, name in (("source", lead.node), ("reached", lead.node), ("account", alert.account or "")):
                 case = self._owner(kind, name, alert, NEAR_SECONDS, MAX_SPAN_SECONDS)
-                if case is None:
+                # Of the many that a scan has reached, one will do something odd within days.
+                if case is None or (len(case.targets) >= WIDE and alert.t - case.last > QUIET_SECONDS):
                     continue
-                # The hop itself may not have alerted, or be one of more than the case has counted.
+                # A case stops counting targets at some point, and the hop itself may not have alerted.
                 holds_hop = alert.source in case.targets or len(case.targets) >= MAX_NAMES
-                same_account = lead.trail == "previous" and alert.account in case.accounts
-                if (holds_hop and lead.node in case.sources) or (
-                    same_account and (lead.node in case.sources or lead.node in case.targets)
-                ):
+                if alert.account is None:
+                    same_actor = _any_in(origins, case)
+                else:
+                    same_actor = lead.trail == "previous" and alert.account in case.accounts
+                if (holds_hop and lead.node in case.sources) or (same_actor and _any_in([lead.node], case)):
                     yield case
 
     def _loose_cases(self, alert: Filed) -> Iterator[Case | None]:
@@ -211,6 +218,19 @@ class Grouping:
         if len(names) > _MAX_LINKS:
             oldest = next(iter(names))
             del names[oldest], owners[oldest]
+
+
+def _any_in(nodes: list[str], case: Case) -> bool:
+    return any(node in case.sources or node in case.targets for node in nodes)
+
+
+def _only_share_a_host(alert: Filed, case: Case) -> bool:
+    """Whether one is the odd logon of a host's own user, and the other is about someone else on that host."""
+    if alert.account is None or alert.failed or alert.source_is_hub:
+        return False
+    if alert.account in case.accounts or alert.account in case.refused:
+        return False
+    return alert.at_home or (case.at_home == case.count and alert.source not in case.targets)
 
 
 def _pair_of(alert: Filed) -> str:

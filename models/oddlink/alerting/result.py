@@ -62,8 +62,10 @@ class Alert(msgspec.Struct, kw_only=True, gc=False):
     account: str | None = None
     """A logon's `user:` node."""
     failed: bool = False
+    at_home: bool = False
+    """The account is known on its source and got in, and there is little evidence that it is on a path."""
     hubs: list[str] = []
-    """Those of the three above that so many nodes talk to that sharing one says nothing."""
+    """Those of source, target and account that so many nodes talk to that sharing one says nothing."""
     score: float
     threshold: float
     model: str

@@ -1,11 +1,12 @@
 """What a case amounts to: its pattern, origin, path and one sentence. It is worked out when the case is read."""
 
 import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from oddlink.alerting.case import MAX_NAMES, Case, Step, commonest
-from oddlink.alerting.grouping import CROWD
+from oddlink.alerting.grouping import CROWD, WIDE
 from oddlink.alerting.mutes import bare
 
 Pattern = Literal[
@@ -14,9 +15,8 @@ Pattern = Literal[
 
 _MANY = 5
 """So many accounts refused are spraying, and so many targets are a scan. A person's slips touch fewer."""
-_WIDE = 20
-_SCAN_PACE_SECONDS = 120
-"""Fewer than `_WIDE` targets are a scan only at this pace, or if most of them refuse: people do visit several."""
+_SCAN_PACE_SECONDS = 30
+"""Fewer than `WIDE` targets are a scan only at this pace, or if most of them refuse: people do visit several."""
 _AFTERMATH_SECONDS = 3600
 """Of the many hosts that a scan reaches, one will do something odd in the following hours by chance."""
 _GUESSES = 3
@@ -47,7 +47,7 @@ class Story(NamedTuple):
 def story_of(case: Case) -> Story:
     if case.series:
         return _divergence(case)
-    hops = _longest_path(case.steps)
+    hops = _longest_path([*case.steps, *_silent_hops(case)])
     path = [hops[0].source, *(hop.target for hop in hops)] if hops else []
     if len(hops) < 2:
         source = commonest(case.sources)
@@ -74,13 +74,16 @@ def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
         failures = f"{_some(case.refused, 'accounts')} failed to log on{_to(case, targets)}"
         return "spraying", f"Password spraying{_from(case, sources)}: {failures}{span}{_break_in(case)}"
     quick = case.last - case.first <= _SCAN_PACE_SECONDS * len(case.targets)
-    if len(case.targets) >= (_MANY if quick or failing else _WIDE) and not flood:
+    if len(case.targets) >= (_MANY if quick or failing else WIDE) and not flood:
         return "scan", f"Scan: {sources} {'tried' if failing else 'reached'} {targets}{_as(case)}{span}"
     if case.failures >= _GUESSES * len(case.targets) and case.refused and failing:
         who = _some(case.refused, "accounts")
         # Only alerts are counted, and the first guesses look like typing errors.
         failures = f"at least {case.failures:,} failed logons as {who}{_to(case, targets)}"
         return "brute-force", f"Brute force{_from(case, sources)}: {failures}{span}{_break_in(case)}"
+    if flood and 2 * (most := max(case.sources.values())) > case.count:
+        others = f", and others {case.count - most:,}"
+        return "flood", f"Flood: {source} raised {most:,} alerts on {target}{span}{others}"
     if flood:
         return "flood", f"Flood: {sources} raised {case.count:,} alerts on {target}{span}"
     if case.kind == "burst" and not case.failures and 2 * case.new_pairs <= case.count:
@@ -111,6 +114,14 @@ def _longest_path(steps: list[Step]) -> list[Step]:
         chain = [step] if any(hop.source == step.target for hop in before) else [*before, step]
         ending_at[step.target] = max(ending_at.get(step.target, []), chain, key=_weight)
     return max(ending_at.values(), key=_weight, default=[])
+
+
+def _silent_hops(case: Case) -> Iterator[Step]:
+    """The hops that did not alert, between two that did."""
+    for source, way in case.ways_in.items():
+        onward = next((step for step in case.steps if step.source == source), None)
+        if onward and way.weight >= _WAY_IN_WEIGHT and way.nodes[0] in case.targets and source not in case.targets:
+            yield Step(way.nodes[0], source, None, False, onward.t, 0.0, onward.alert - 1)
 
 
 def _way_in(case: Case, path: list[str]) -> list[str]:
@@ -158,7 +169,7 @@ def _scan_with_aftermath(case: Case, first: Step, onward: Step) -> str | None:
     reached = {step.target for step in case.steps if step.source == first.source}
     alone = case.sources.keys() == {first.source, onward.source} and case.sources[onward.source] == 1
     same_account = onward.account is not None and onward.account == first.account
-    if len(reached) < _WIDE or not alone or same_account or onward.t - first.t < _AFTERMATH_SECONDS:
+    if len(reached) < WIDE or not alone or same_account or onward.t - first.t < _AFTERMATH_SECONDS:
         return None
     scanned = {name: count for name, count in case.targets.items() if name != onward.target or name in reached}
     later = f"{_duration(onward.t - first.t)} later one of them, {bare(onward.source)}, reached {bare(onward.target)}"
@@ -169,9 +180,9 @@ def _besides(case: Case) -> str:
     """What else a path's incident holds that must not be lost from its sentence."""
     if len(case.refused) >= _MANY:
         return f", with {_some(case.refused, 'accounts')} sprayed"
-    if case.failures >= _WIDE:
+    if case.failures >= WIDE:
         return f", with at least {case.failures:,} failed logons"
-    return f", with {_some(case.targets, 'targets')} in all" if len(case.targets) >= _WIDE else ""
+    return f", with {_some(case.targets, 'targets')} in all" if len(case.targets) >= WIDE else ""
 
 
 def _divergence(case: Case) -> Story:
