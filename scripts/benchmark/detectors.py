@@ -4,7 +4,7 @@ from oddlink.detectors.catalog import DETECTORS
 from scripts.benchmark.bench import Bench
 from scripts.benchmark.traffic import traffic
 
-EDGES, SOURCES, DESTINATIONS = 1500, 80, 20
+EDGES, SOURCES, DESTINATIONS = 1000, 80, 20
 """The slowest network trains on 500 edges a second. `scripts/benchmark_detectors.py` times them on larger inputs."""
 
 
