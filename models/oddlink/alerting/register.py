@@ -46,7 +46,7 @@ class Register:
         self._archive = Archive(state, limits.alerts)
         self._cases = state.ledger("incidents", Case)
         self._counter_ledger = state.ledger("incidents:counters", Counters)
-        self._counters = self._counter_ledger.get("all", Counters())
+        self._counters: Counters = self._counter_ledger.get("all", Counters())
         self._stories: dict[int, Story] = {}
 
     def alert(self, number: int) -> Alert:

@@ -45,7 +45,7 @@ class Ledger(Mapping[Key, Value]):
 
     # Those of `Mapping` go through Python for each key, which a search of 100,000 alerts would notice.
     @property
-    def get(self) -> Callable[..., Any]:  # type: ignore[override]
+    def get(self) -> Callable[..., Any]:
         return self._values.get
 
     def values(self) -> ValuesView[Value]:
