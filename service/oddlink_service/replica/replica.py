@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent import futures
 from typing import Any, TypeVar
 
 from oddlink.alerting.result import Explain
@@ -25,6 +27,9 @@ _FOLLOW_SECONDS = 0.2
 _SAVE_ATTEMPTS = 10
 _MANY_ALERTS = 50
 """Filing so many takes half a millisecond."""
+_SENDING_SECONDS = 0.005
+_SENDING_TURNS = 3
+"""Of the event loop, from an answer to its reply's being written."""
 
 _log = logging.getLogger("oddlink.replica")
 _Result = TypeVar("_Result")
@@ -173,7 +178,7 @@ class Replica:
     async def _work(self) -> None:
         while True:
             job = await self._waiting.take()
-            futures = [job.future] if isinstance(job, Errand) else [submission.future for submission in job]
+            waiting = [job.future] if isinstance(job, Errand) else [submission.future for submission in job]
             try:
                 if isinstance(job, Errand):
                     result = await job.run()
@@ -183,7 +188,7 @@ class Replica:
                     await self._score(job)
             except (Exception, asyncio.CancelledError) as error:
                 failure = self._take_in(error)
-                for future in futures:
+                for future in waiting:
                     if not future.done():
                         future.set_exception(failure)
                 if not isinstance(error, Exception):
@@ -210,10 +215,13 @@ class Replica:
         batch = KINDS[self.kind].concatenate([job.batch for job in group]) if group[1:] else first.batch
         explain: Explain = "all" if first.explain == "all" else "alerts"
 
+        loop, loop_thread = self._worker.get_loop(), threading.get_ident()
+
         def answer_early(scores: Scores) -> None:
             """Callers read their replies while a storm's alerts are filed. Whatever they ask next waits for that."""
-            if len(scores.alerts) >= _MANY_ALERTS:
-                self._worker.get_loop().call_soon_threadsafe(answer, group, scores)
+            if len(scores.alerts) >= _MANY_ALERTS and threading.get_ident() != loop_thread:
+                # Filing would keep the GIL from the event loop, so it waits until the replies are on their way.
+                futures.wait([asyncio.run_coroutine_threadsafe(_send(group, scores), loop)], _SENDING_SECONDS)
 
         scores = await self._follower.append(batch, explain, answer_early)
         if scores is not SKIPPED:
@@ -255,3 +263,9 @@ class Replica:
             except Exception as error:
                 if complaint != (complaint := str(error)):
                     _log.error("%s: %s", self.name, error, exc_info=not isinstance(error, StoreError))
+
+
+async def _send(group: list[Submission], scores: Scores) -> None:
+    answer(group, scores)
+    for _ in range(_SENDING_TURNS):
+        await asyncio.sleep(0)

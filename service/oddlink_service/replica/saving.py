@@ -58,7 +58,9 @@ class Saving:
         started = time.monotonic()
         since, size, quiet = await self._pause(self._plan)
         piece = min(max(size // _PIECES, _QUIET_BLOB_BYTES), SEGMENT_BYTES)
-        most = _BUSY_SLICE_BYTES if size > _ONE_PAUSE_BYTES else piece // 2 if quiet else math.inf
+        # Where each blob holds up an edge anyway, small slices would only hold up more of them.
+        quiet_slice = max(piece // 2, 2 * self._store.least_blob_bytes)
+        most = _BUSY_SLICE_BYTES if size > _ONE_PAUSE_BYTES else quiet_slice if quiet else math.inf
         blob = max(piece, self._store.least_blob_bytes)
         segments, taken, mark = self._state.segments(since, piece), deque[Segment](), None
         while mark is None:

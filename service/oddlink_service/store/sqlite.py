@@ -93,7 +93,7 @@ def _open(path: Path) -> sqlite3.Connection:
 
 
 class SqliteStore(Store):
-    least_blob_bytes = 1 << 20  # each is a write to the disk that an append may have to wait for
+    least_blob_bytes = 2 << 20  # each is a write to the disk that an append may have to wait for
 
     def __init__(self, folder: Path) -> None:
         self._path = Path(folder) / _FILE
