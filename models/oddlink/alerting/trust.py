@@ -15,9 +15,9 @@ _SECONDS_TO_TRUST = 4 * _DAY
 _FIRST_TRUST = 0.01
 _COMMON = 1.0
 """The rarity up to which a new pair is trusted at once. At one point more, each edge earns it a hundredth."""
-_SUSPICION_PER_DAY = 1.0
+_SUSPICION_PER_DAY = 0.7
 """How fast a pair lives down an alert, in points of score."""
-_BENEFIT_OF_DOUBT = 0.8
+_BENEFIT_OF_DOUBT = 1.0
 """By how much less a pair's later edges start, so that an alert which barely made the threshold is not repeated."""
 _ODD, _SETTLED = 3.0, 2.5
 """The detector's score that makes a day odd for a trusted pair, and what is left of it once that is a habit."""
