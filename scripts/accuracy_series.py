@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
+from oddlink.series.catalog import DETECTORS
 from oddlink.series.evaluation import Figures, RootCause, evaluate, root_cause_share
 from oddlink.series.files import read_labels, read_root_causes, read_series
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.settings import DETECTORS, GRAPHS, SeriesOptions
+from oddlink.series.settings import GRAPHS, SeriesOptions
 from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.series.train import train
 

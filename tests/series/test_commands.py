@@ -1,5 +1,7 @@
 """`oddlink series`, and the files that it reads."""
 
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,6 +16,13 @@ from tests.series.cases import FAULT, frame_of, oddlink, untimed, written
 def read(tmp_path, text, **options):
     (tmp_path / "rows.csv").write_text(text)
     return read_series(tmp_path / "rows.csv", **options)
+
+
+def test_help_lists_the_detectors_without_importing_them():
+    command = [sys.executable, "-X", "importtime", "-c", "from oddlink_service.cli.main import main; main()"]
+    done = subprocess.run([*command, "series", "train", "--help"], capture_output=True, text=True, check=True)
+    assert "zscore" in done.stdout
+    assert {"numpy", "numba", "polars", "torch"}.isdisjoint(done.stderr.split())
 
 
 def test_a_shuffled_file_is_scored_by_time_and_written_in_its_own_order(tmp_path, past, later, scorer):

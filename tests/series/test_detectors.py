@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from oddlink.series import gdn_network
+from oddlink.series.catalog import DETECTORS
 from oddlink.series.gdn import GDN
 from oddlink.series.graphs import NO_NEIGHBOR
 from oddlink.series.history import History
 from oddlink.series.inputs import Inputs
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.settings import DETECTORS, SeriesOptions
+from oddlink.series.settings import SeriesOptions
 from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.series.train import train
 from oddlink.state.state import State

@@ -117,6 +117,8 @@ def test_what_cannot_be_trained_is_refused(past):
         train(past, SeriesOptions(period=1440))
     with pytest.raises(TrainingError, match="dtw takes at most 1,000 series"):
         train(History(list(map(str, range(1001))), np.zeros((100, 1001))), SeriesOptions(graph="dtw"))
+    with pytest.raises(TrainingError, match="pca takes at most 1,000 series"):
+        train(History(list(map(str, range(1001))), np.zeros((100, 1001))), SeriesOptions(detector="pca"))
     with pytest.raises(InputError, match="no detector 'arima'"):
         SeriesOptions(detector="arima")
 

@@ -39,6 +39,12 @@ class Detector(NamedTuple):
     """Fills the expectation. A row's result must not depend on the rows that come with it, even in its last bit."""
     refitted: bool = True
     """Whether it is cheap enough to fit once for each part of the history that is held out."""
+    uses_graph: bool = False
+    """Whether it expects a series from its neighbors, so that training can say what the graph adds."""
+    learns_graph: bool = False
+    """Whether its fit makes a graph where the lesson has none. That graph is then its default."""
+    all_pairs: bool = False
+    """Whether its work grows with the square of the number of series."""
 
     def expectation(self, weights: Weights, inputs: Inputs) -> Expectation:
         shape = (len(inputs.values), len(self.views), inputs.values.shape[2])

@@ -96,4 +96,4 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-GDN = Detector(("forecast",), _fit, _expect, refitted=False)
+GDN = Detector(("forecast",), _fit, _expect, refitted=False, uses_graph=True, learns_graph=True, all_pairs=True)

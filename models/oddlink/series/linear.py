@@ -162,9 +162,9 @@ def _stand_in(starts: Array, places: Array, factors: Array, biases: Array, sprea
                     break
 
 
-GRAPH = Detector(("forecast", "relation", "season", "step"), _fit_graph, _expect_by_graph)
+GRAPH = Detector(("forecast", "relation", "season", "step"), _fit_graph, _expect_by_graph, uses_graph=True)
 ZSCORE = Detector(("season",), lambda lesson: _packed(lesson, _seasonal(lesson)), _expect)
-PCA = Detector(("relation",), _fit_pca, _expect)
+PCA = Detector(("relation",), _fit_pca, _expect, all_pairs=True)
 ALONE = Detector(
     ("step", "season"), lambda lesson: _packed(lesson, _regressions(lesson, _own), _seasonal(lesson)), _expect
 )

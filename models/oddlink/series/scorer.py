@@ -16,7 +16,7 @@ from oddlink.events.batch import unpack_numbers, unpack_texts
 from oddlink.events.times import COUNTS_BELOW
 from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
-from oddlink.series.catalog import DETECTORS
+from oddlink.series.catalog import detector_named
 from oddlink.series.deviations import Rows, pooled
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
@@ -58,7 +58,7 @@ class SeriesScorer:
         self.settings = msgspec.convert(model.settings, SeriesSettings)
         self.names = self.settings.names
         self.columns = {name: column for column, name in enumerate(self.names)}
-        self._weights, self._detector = model.arrays(), DETECTORS[model.detector]
+        self._weights, self._detector = model.arrays(), detector_named(model.detector)
         self._scaling = Scaling(*(self._weights[name] for name in Scaling._fields))
         graph = Graph(*(self._weights[name] for name in Graph._fields))
         self.memory = Memory(state, self.settings)

@@ -5,8 +5,8 @@ from typing import Literal
 import msgspec
 
 from oddlink.errors import InputError
+from oddlink.series.catalog import detector_named
 
-DETECTORS = ("graph", "gdn", "zscore", "pca")
 GRAPHS = ("correlation", "dtw", "learned", "topology")
 FEWEST_ROWS = 100
 
@@ -34,8 +34,7 @@ class SeriesOptions(msgspec.Struct, frozen=True, kw_only=True):
     """The PromQL that the history was read with, which a service can go on polling."""
 
     def __post_init__(self) -> None:
-        if self.detector not in DETECTORS:
-            raise InputError(f"there is no detector {self.detector!r} for series: choose {', '.join(DETECTORS)}")
+        detector_named(self.detector)
         if self.graph not in (None, *GRAPHS):
             raise InputError(f"there is no graph {self.graph!r}: choose {', '.join(GRAPHS)}")
         if (self.graph_kind == "topology") != (self.topology is not None):
@@ -57,7 +56,7 @@ class SeriesOptions(msgspec.Struct, frozen=True, kw_only=True):
     def graph_kind(self) -> str:
         if self.graph is None and self.topology is not None:
             return "topology"
-        return self.graph or ("learned" if self.detector == "gdn" else "correlation")
+        return self.graph or ("learned" if detector_named(self.detector).learns_graph else "correlation")
 
 
 class Grid(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from oddlink.errors import TrainingError
 from oddlink.progress import Progress, silent
 from oddlink.series import graphs
 from oddlink.series.batch import MAX_SERIES, usable
-from oddlink.series.catalog import DETECTORS
+from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.gdn import GDN
@@ -31,6 +31,7 @@ _MOST_VALUES = 50_000_000
 """Training holds about 80 bytes for each. Of a longer history it takes the latest rows."""
 _MOST_FOR_ALL_PAIRS = 1000
 """Series, for the detectors and graphs that work on every pair at every step."""
+_GRAPHS_OF_ALL_PAIRS = ("dtw", "learned")
 _KEPT_VALUES = 4_000_000
 _FORTNIGHT = 20_160
 """In rows of a minute."""
@@ -51,6 +52,8 @@ def train(
 ) -> Bundle:
     """What a person should know is in the bundle's `training["notes"]`."""
     options, notes = options or SeriesOptions(), list[str]()
+    detector = detector_named(options.detector)
+    _check_size(len(history.names), detector, options)
     history, grid, ticks = _prepared(history, options, notes)
     values, ticks = on_grid(history.values, ticks, options.window)
     wild = glitches(values)
@@ -63,15 +66,14 @@ def train(
         raise TrainingError(f"the history must span the period of {period:,.0f} rows at least twice")
     filled = carried_forward(standard)
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
-    lesson = whole._replace(graph=_graph_of(whole, history.names))
-    detector = DETECTORS[options.detector]
+    lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
 
     weights, expectation, usual, moved = _cross_fitted(detector, lesson, scaling, ticks, period)
     profile = fit_profile(standard, ticks, period)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
     weights |= {"profile": profile, **sketch_of(profile)}
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
-    if options.detector in ("graph", "gdn"):
+    if detector.uses_graph:
         alone = _cross_fitted(ALONE, lesson, scaling, ticks, period)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
         del alone
@@ -101,13 +103,16 @@ def train(
     return Bundle.of(state, facts)
 
 
+def _check_size(size: int, detector: Detector, options: SeriesOptions) -> None:
+    if size > MAX_SERIES:
+        raise TrainingError(f"there are {size:,} series, and one set holds at most {MAX_SERIES:,}")
+    if size > _MOST_FOR_ALL_PAIRS and (detector.all_pairs or options.graph_kind in _GRAPHS_OF_ALL_PAIRS):
+        costly = options.detector if detector.all_pairs else options.graph_kind
+        raise TrainingError(f"{costly} takes at most {_MOST_FOR_ALL_PAIRS:,} series, not {size:,}")
+
+
 def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tuple[History, Grid, Array]:
     """In order of time, without what cannot be used, and with each row's tick."""
-    if len(history.names) > MAX_SERIES:
-        raise TrainingError(f"there are {len(history.names):,} series, and one set holds at most {MAX_SERIES:,}")
-    costly = {options.detector, options.graph_kind} & {"gdn", "pca", "dtw", "learned"}
-    if costly and len(history.names) > _MOST_FOR_ALL_PAIRS:
-        raise TrainingError(f"{min(costly)} takes at most {_MOST_FOR_ALL_PAIRS:,} series, not {len(history.names):,}")
     if history.t is not None:
         history = history[np.argsort(history.t, kind="stable")]
     if len(history) > (most := _MOST_VALUES // max(1, len(history.names))):
@@ -144,11 +149,11 @@ def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -
         notes.append(f"these series {what}: {', '.join(found[:_NAMES_SHOWN])}{more}")
 
 
-def _graph_of(lesson: Lesson, names: list[str]) -> graphs.Graph | None:
+def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Graph | None:
     options = lesson.options
     lesson.progress("Building the graph", 0, 1)
     match options.graph_kind:
-        case "learned" if options.detector == "gdn":
+        case "learned" if detector.learns_graph:
             graph = None
         case "learned":
             weights = GDN.fit(lesson)
