@@ -10,6 +10,7 @@ import pytest
 
 from oddlink.errors import InputError
 from oddlink.series.files import read_root_causes, read_series, read_topology
+from oddlink.series.wire import PointReader
 from tests.series.cases import FAULT, frame_of, oddlink, untimed, written
 
 
@@ -97,6 +98,7 @@ def test_evaluate_sets_detectors_side_by_side_with_labels_or_without(tmp_path, p
         ",When,a,b,label,host\n0,2026-03-02 00:00,1.5,NaN,0,x\n1,2026-03-02 00:01,2,3,1,x\n",
         "Date;Time;a;b\r\n2026-03-02;00:00:00;1,5;n/a\r\n2026-03-02;00:01:00;2;3\r\n",
         "a,b,timestamp\n1.5,null,1772409600000\n2,3,1772409660000\n",
+        "line_no,created_at,a,b,is_attack\n1,1772409600,1.5,,0\n2,1772409660,2,3,1\n",
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
@@ -115,6 +117,25 @@ def test_a_column_of_numbers_that_is_mostly_text_is_left_out_with_the_cell_named
 def test_a_measurement_called_time_is_a_series(tmp_path):
     history = read(tmp_path, "time,load\n0.31,1\n0.25,2\n0.4,1\n0.2,3\n").history
     assert (history.names, history.t) == (["time", "load"], None)
+
+
+@pytest.mark.parametrize("label", ["is_attack", "Attack", "isFraud", "ground truth"])
+def test_a_label_goes_by_the_names_that_it_has_in_edge_files(tmp_path, label):
+    found = read(tmp_path, f"attack_type,load,{label}\n7,1,0\n3,2,1\n7,1,0\n")
+    assert (found.history.names, found.labels.tolist()) == (["load"], [False, True, False])
+
+
+def test_metrics_whose_names_are_like_those_of_times_and_labels_are_series(tmp_path):
+    names = ["time", "attack", "anomaly", "line", "response_time", "created", "attack_rate"]
+    lines = [f"{ms},{ms // 10},0.{ms},{ms},{row},{row},{row % 2}" for row, ms in enumerate([31, 25, 40, 25, 31])]
+    found = read(tmp_path, "\n".join([",".join(names), *lines]))
+    assert (found.history.names, found.history.t, found.labels) == (names, None, None)
+
+
+def test_a_sent_row_has_the_same_names_for_its_time_and_label():
+    reader = PointReader(["a"], timed=True)
+    batch, faults = reader.batch([{"created_at": 60, "a": 1, "is_attack": 0, "attack_type": 3}], 1e9)
+    assert (batch.matrix().tolist(), np.frombuffer(batch.t).tolist(), faults) == ([[1]], [60], {})
 
 
 def test_without_times_a_row_of_empty_cells_is_a_step_and_a_blank_line_is_not(tmp_path):

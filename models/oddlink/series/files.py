@@ -17,7 +17,7 @@ from oddlink.events.reading.pieces import opened
 from oddlink.events.tables import Table, read_table
 from oddlink.events.times import COUNTS_BELOW, check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
-from oddlink.series.names import check_name, is_label, is_row_number, time_rank
+from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _SHOWN = 5
 _ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
@@ -61,7 +61,7 @@ def read_series(
         if name == time:
             continue
         numbers, wrong = _numbers(table, name)
-        if name not in known and is_label(name):
+        if name not in known and is_label(name, numbers):
             labels = np.nan_to_num(numbers) != 0 if labels is None and not wrong.any() else labels
         elif name not in known and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
             mixed = wrong.any() and not np.isnan(numbers).all()
@@ -110,16 +110,15 @@ def _time_column(frame: pl.DataFrame, chosen: str | None, known: Collection[str]
 
 
 def _holds_measurements(column: pl.Series) -> bool:
-    """Such as a `time` that is a response's: small fractions that go up and down."""
-    if not column.dtype.is_float():
+    """Such as a `time` that is a response's: small numbers that go up and down, and are no shuffled row numbers."""
+    if not column.dtype.is_numeric():
         return False
-    numbers = column.drop_nulls().drop_nans().to_numpy()
-    return bool(
-        len(numbers) > 2
-        and numbers.max() < COUNTS_BELOW
-        and 0.2 < (np.diff(numbers) > 0).mean() < 0.8
-        and (numbers % 1).any()
-    )
+    numbers = column.cast(pl.Float64).drop_nulls().drop_nans().to_numpy()
+    if len(numbers) <= 2 or numbers.max() >= COUNTS_BELOW:
+        return False
+    steps = np.diff(numbers)
+    repeats = len(np.unique(numbers)) < 0.9 * len(numbers)
+    return bool(min((steps > 0).mean(), (steps < 0).mean()) > 0.2 and (repeats or (numbers % 1).any()))
 
 
 def _with_clock(frame: pl.DataFrame, time: str) -> pl.Series:
@@ -167,9 +166,10 @@ def _numbers(table: Table, name: str) -> tuple[Array, Array]:
 
 
 def _is_no_series(name: str, numbers: Array) -> bool:
-    """A row number, or a second time."""
+    """A row number, a second time, or a label's kind."""
     steps = np.diff(numbers[~np.isnan(numbers)])
-    return (is_row_number(name) or time_rank(name) is not None) and bool((steps > 0).sum() >= 0.9 * len(steps))
+    rises = bool((steps > 0).sum() >= 0.9 * len(steps))
+    return is_label_kind(name) or (rises and (is_row_number(name) or time_rank(name) is not None))
 
 
 def _with_empty_rows(found: SeriesFile, path: Path, lines: Array) -> SeriesFile:

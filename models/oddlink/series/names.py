@@ -1,14 +1,17 @@
-"""Which columns of a file, or keys of a row, are series."""
+"""Which columns of a file, or keys of a row, are series. The usual names are those of edge files."""
 
-import re
+import numpy as np
 
+from oddlink.compiled import Array
 from oddlink.errors import InputError
-from oddlink.events.reading.roles import folded
+from oddlink.events import frames
+from oddlink.events.reading.roles import LABEL_KINDS, LABEL_NAMES, ROW_NUMBER, TIME_NAMES, folded
 from oddlink.series.batch import MAX_SERIES_NAME_BYTES
 
-_TIMES = ("t", "ts", "time", "timestamp", "datetime", "eventtime", "unixtime", "epoch", "date", "ds")
-_LABELS = ("label", "labels", "isanomaly", "anomaly", "groundtruth")
-_ROW_NUMBER = re.compile(r"|id|idx|index|row|rownumber|unnamed[0-9]+|indexlevel0")
+_TIMES = (*TIME_NAMES, "ds")
+"""The last is Prophet's."""
+_ALSO_METRICS = ("anomaly", "attack")
+"""A label may be called so, and so may a score or a count."""
 
 
 def time_rank(name: str) -> int | None:
@@ -16,12 +19,20 @@ def time_rank(name: str) -> int | None:
     return _TIMES.index(folded(name)) if folded(name) in _TIMES else None
 
 
-def is_label(name: str) -> bool:
-    return folded(name) in _LABELS or name.lower().startswith("label_")
+def is_label(name: str, numbers: Array | None = None) -> bool:
+    """A column's numbers decide, where its name could be a metric's."""
+    if numbers is not None and folded(name) in _ALSO_METRICS:
+        return bool(np.isin(numbers[~np.isnan(numbers)], (-1, 0, 1)).all())
+    return folded(name) in LABEL_NAMES or frames.is_label(name.lower())
+
+
+def is_label_kind(name: str) -> bool:
+    """Such as the number of a type of attack."""
+    return folded(name) in LABEL_KINDS
 
 
 def is_row_number(name: str) -> bool:
-    return _ROW_NUMBER.fullmatch(folded(name)) is not None
+    return folded(name) == "id" or ROW_NUMBER.fullmatch(folded(name)) is not None
 
 
 def check_name(name: str) -> None:

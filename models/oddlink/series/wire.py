@@ -23,7 +23,7 @@ from oddlink.events.times import check_time, seconds
 from oddlink.events.values import NOT_FINITE, number_of
 from oddlink.events.wire import MAX_CELLS, BatchTooLargeError, check_size
 from oddlink.series.batch import MAX_SERIES, SeriesBatch
-from oddlink.series.names import check_name, is_label, is_row_number, time_rank
+from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _PLAIN = {float, int, type(None)}
 
@@ -114,7 +114,7 @@ class PointReader:
             raise _RefusalError("missing", f"values: none is of the model's series, such as {self._names[0]!r}")
         unknown = {}
         for name in sorted(values.keys() - self._known):
-            if not (time_rank(name) is not None or is_label(name) or is_row_number(name)):
+            if not (time_rank(name) is not None or is_label(name) or is_label_kind(name) or is_row_number(name)):
                 with suppress(InputError):  # Text beside the series, such as a host's name.
                     check_name(name)
                     unknown[name] = number_of(values[name])

@@ -38,6 +38,7 @@ _USUAL = {
 }
 _MEANING = {"u": "the source", "v": "the destination", "t": "the time", "time": "the time"}
 _ROW_NUMBER = re.compile(r"|idx|index|row|line|(?:row|line)(?:id|no|num|number)|unnamed[0-9]+|(?:index)?level0")
+TIME_NAMES, LABEL_NAMES, LABEL_KINDS, ROW_NUMBER = _USUAL["t"], _USUAL["label"], _USUAL["label_name"], _ROW_NUMBER
 _JODIE = ["userid", "itemid", "timestamp", "statelabel"]
 _NAMES_SHOWN = 12
 
