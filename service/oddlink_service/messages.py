@@ -22,7 +22,7 @@ class Answer(Result, kw_only=True, omit_defaults=True, gc=False):
     error: str | None = None
 
 
-class EdgesReply(msgspec.Struct, gc=False):
+class EdgesReply(msgspec.Struct, omit_defaults=True, gc=False):
     """An answer for each edge, in the request's order."""
 
     results: list[Answer]
@@ -31,6 +31,8 @@ class EdgesReply(msgspec.Struct, gc=False):
     rejected: int
     model: str | None
     """None if the graph does not exist, and no edge was fit to make it."""
+    unknown_keys: list[str] = []
+    """The first keys that were not read, since they are neither an edge's fields nor the bundle's columns."""
 
 
 class EventsReply(msgspec.Struct, omit_defaults=True):
@@ -46,6 +48,8 @@ class EventsReply(msgspec.Struct, omit_defaults=True):
     """The commonest reasons why records were rejected, then why they were ignored."""
     results: list[Any] | None = None
     """In the order of the request: a result, `{"duplicate": true}`, `{"ignored": cause}` or `{"error": cause}`."""
+    unknown_keys: list[str] = []
+    """The first attributes of normalised events that were not read, since the bundle has no such columns."""
 
 
 class PointAnswer(Answer, kw_only=True, omit_defaults=True):

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from oddlink.alerting.parts import ROW_KINDS
+
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SCORE_BUCKETS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 15])
-KINDS = ("t", "c", "t-c", "s-c", "t-s-c", "burst")
 CAUSES = ("shape", "missing", "name", "time", "message", "id", "record")
 """These counters exist from a graph's first row, since `increase` cannot see a series rise from nothing."""
 
@@ -35,8 +36,10 @@ class Traffic:
 
     def __init__(self) -> None:
         self.duplicates = 0
+        self.with_unknown_keys = 0
+        """Requests and messages."""
         self.rejects = Tally(dict.fromkeys(CAUSES, 0))
-        self.alerts = Tally(dict.fromkeys(KINDS, 0))
+        self.alerts = Tally(dict.fromkeys(ROW_KINDS, 0))
         self.scores = np.zeros(len(SCORE_BUCKETS) + 1, np.int64)
         """Rows in each bucket, the last being all that lie above."""
         self.score_sum = 0.0
@@ -95,6 +98,7 @@ class Metrics:
         edges = CounterMetricFamily("oddlink_edges", "Edges, events and points accepted.", labels=["graph"])
         duplicates = CounterMetricFamily("oddlink_duplicates", "Rows that had been seen before.", labels=["graph"])
         rejects = CounterMetricFamily("oddlink_rejects", "Rows refused, by cause.", labels=["graph", "cause"])
+        unknown = CounterMetricFamily("oddlink_unknown_keys", "Bodies with keys that are not read.", labels=["graph"])
         alerts = CounterMetricFamily("oddlink_alerts", "Alerts, by kind.", labels=["graph", "kind"])
         scores = HistogramMetricFamily("oddlink_score", "Scores of accepted rows.", labels=["graph"])
         arrival = GaugeMetricFamily(
@@ -107,6 +111,7 @@ class Metrics:
                 continue
             edges.add_metric([graph], int(traffic.scores.sum()))
             duplicates.add_metric([graph], traffic.duplicates)
+            unknown.add_metric([graph], traffic.with_unknown_keys)
             for kind, count in traffic.alerts.items():
                 alerts.add_metric([graph, kind], count)
             bounds = [*map(str, SCORE_BUCKETS.tolist()), "+Inf"]
@@ -114,4 +119,4 @@ class Metrics:
                 [graph], list(zip(bounds, traffic.scores.cumsum().tolist(), strict=True)), traffic.score_sum
             )
             arrival.add_metric([graph], traffic.last_arrival)
-        yield from (edges, duplicates, rejects, alerts, scores, arrival)
+        yield from (edges, duplicates, rejects, unknown, alerts, scores, arrival)

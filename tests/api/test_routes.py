@@ -134,3 +134,22 @@ def test_the_docs_page_loads_only_what_the_service_has(service):
     links = re.findall(r'(?:src|href)="([^"]+)"', service.http.get("/docs").text)
     assert len(links) >= 2
     assert all(link.startswith("/") and service.http.get(link).status_code == 200 for link in links)
+
+
+def test_a_value_counts_wherever_a_file_may_have_it_and_an_unknown_key_is_named(service, graph, edges):
+    ends, t = {"u": edges[0]["u"], "v": edges[0]["v"]}, edges[0]["t"]
+
+    def score(**rest):
+        reply = service.http.post(f"{graph}/edges?learn=false", json=ends | rest).json()
+        assert "unknown_keys" not in reply
+        return reply["results"][0]["score"]
+
+    expected = score(t=t, m={"bytes": 9e9})
+    assert expected > score(t=t)
+    assert expected == score(datetime=t, m={"Bytes": 9e9}) == score(event_time=t, attributes={"bytes": 9e9})
+    assert expected == score(Timestamp=t, m={}, bytes=9e9)
+    with service.socket(f"{graph}/stream") as socket:
+        for message in ({"bytes": 1}, {"size": 1}):
+            socket.send(json.dumps(ends | {"m": message}))
+        assert [json.loads(socket.recv()).get("unknown_keys") for _ in range(2)] == [None, ["m.size"]]
+    assert service.metric("oddlink_unknown_keys_total", graph=graph.rpartition("/")[2]) == 1

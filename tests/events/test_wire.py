@@ -36,7 +36,7 @@ def rows_of(parsed):
 
 def read(body, reader=BUNDLED):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return rows_of(reader.batch(reader.edges(body), NOW))
+    return rows_of(reader.batch(reader.edges(body)[0], NOW))
 
 
 def arrow(table, **options):
@@ -47,11 +47,11 @@ def arrow(table, **options):
 
 
 def read_table(body, columns=COLUMNS):
-    return rows_of(read_arrow(body, columns, NOW, lambda rows: None))
+    return rows_of(read_arrow(body, columns, NOW, lambda rows: None)[0])
 
 
 def test_the_example_in_the_docstring_runs():
-    assert doctest.testmod(wire) == (0, 3)
+    assert doctest.testmod(wire) == (0, 4)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,12 @@ def test_every_way_to_frame_two_edges_reads_alike(body):
         {"m": None, "auth": "NTLM", "bytes": 512},
         {"u": " alice", "t": "1970-01-01T01:16:40.5+01:00", "shipper": {"name": "x"}},
         {"t": "1000.5", "id": ""},
+        {"m": {"Auth": "NTLM", "BYTES": 512}},
+        {"m": None, "attributes": ["NTLM", 512]},
+        {"m": {"auth": "NTLM"}, "attributes": {"bytes": 512}},
+        {"m": {"auth": "NTLM", "bytes": None}, "bytes": 512},
+        {"m": ["NTLM", None], "bytes": 512},
+        {"m": {"Bytes": 1, "auth": "NTLM", "bytes": 512}},
     ],
 )
 def test_every_way_to_spell_an_edge_reads_alike(change):
@@ -177,6 +183,7 @@ edges = st.fixed_dictionaries(
         "t": st.one_of(moments, st.integers(0, 2 * 10**18), st.floats(0, 2e12), values),
         "id": scalars,
         "m": st.one_of(values, st.dictionaries(st.sampled_from(["auth", "bytes", "x"]), values)),
+        "ts": st.one_of(st.none(), st.just(5)),
     },
 )
 
@@ -249,7 +256,7 @@ def test_arrow_that_would_swell_in_memory_is_refused():
             read_table(arrow(pa.table({"u": column}), compression="zstd"))
 
 
-@pytest.mark.parametrize("name", ["ts", "time", "timestamp"])
+@pytest.mark.parametrize("name", ["ts", "time", "timestamp", "datetime", "event_time", "Timestamp"])
 @pytest.mark.parametrize("reader", [BUNDLED, COLD])
 def test_a_time_under_another_usual_name_is_not_taken_for_none(name, reader):
     rows = [{"u": "a", "v": "b", name: 5}, {"u": "a", "v": "b", "t": 6, name: 9}, {"u": "a", "v": "b"}]
@@ -262,3 +269,17 @@ def test_a_time_under_another_usual_name_is_not_taken_for_none(name, reader):
 def test_a_column_of_the_message_that_is_called_time_stays_one():
     [edge] = read({"u": "a", "v": "b", "time": 0.25}, EdgeReader([Column("time", "numeric")]))
     assert (edge["t"], edge["m"]) == (NOW, {"time": 0.25})
+
+
+def test_the_ends_go_by_a_files_names_and_a_logon_is_not_taken_for_an_edge():
+    sent = {"Src": "alice", "dst": "db", "Time": 1000.5, "Auth": "NTLM", "bytes": 512.0}
+    assert read(sent) == read_table(arrow(pa.Table.from_pylist([sent]))) == [GOOD]
+    assert read({"user": "ann", "source": "ws1", "destination": "db"}) == ["u: is missing or empty"]
+
+
+def test_keys_that_are_not_read_are_named_bar_labels():
+    body = json.dumps(GOOD | {"label": 1, "when": 5, "m": {"size": 1, "\ud800": 2}}).encode()
+    assert BUNDLED.edges(body)[1] == ["when", "m.size", "m.?"]
+    assert COLD.edges(body)[1] == ["when"]
+    assert EdgeReader([]).edges(json.dumps(GOOD).encode())[1] == ["m.auth", "m.bytes"]
+    assert read_arrow(arrow(pa.table({"u": [1], "size": [1]})), COLUMNS, NOW, print)[1] == ["size"]

@@ -6,7 +6,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
 
-from oddlink_service.api import events
+from oddlink_service.api import log_intake
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.feeds import RETRY_SECONDS, Feeds
 from tests.command import oddlink
@@ -191,12 +191,12 @@ def test_otlp_reports_rejected_records_as_a_partial_success_and_refuses_what_is_
 
 
 def test_too_many_lines_are_refused_before_any_is_read(monkeypatch):
-    monkeypatch.setattr(events, "MAX_RECORDS", 3)
+    monkeypatch.setattr(log_intake, "MAX_RECORDS", 3)
     reader = read(text="")
     with pytest.raises(TooLargeError):
-        events.read_as_text(b"junk\n" * 5, reader)
+        log_intake.read_as_text(b"junk\n" * 5, reader)
     assert reader.records == 0
-    events.read_as_text(json.dumps(written.nxlog(LIVE[0]), indent=1).encode(), reader)
+    log_intake.read_as_text(json.dumps(written.nxlog(LIVE[0]), indent=1).encode(), reader)
     assert len(reader.logons) == 1
 
 
@@ -223,3 +223,14 @@ def test_no_sample_of_the_feed_outlives_an_erasure_or_its_graph_on_any_replica(t
     assert quoting() == [True, True]
     assert two_replicas[0].http.delete("/v1/graphs/erased" + what).status_code == 204
     assert quoting() == [False, False]
+
+
+def test_an_events_attribute_is_found_under_any_spelling_and_an_unknown_one_is_named(log_service):
+    event = {"time": LIVE[0].t, "user": "user1@corp", "destination": "srv1", "outcome": "success"}
+
+    def score(**attributes):
+        return scores(post(log_service, "default", [event | attributes], learn=False, results=True))
+
+    assert score(LogonType="batch") == score(logon_type="batch") != score()
+    assert post(log_service, "default", [event | {"colour": "red"}])["unknown_keys"] == ["colour"]
+    assert log_service.http.get("/v1/graphs/default/feed").json()["unknown_keys"] == ["colour"]

@@ -1,9 +1,10 @@
 """Edges as they are sent: a JSON object, an array or NDJSON becomes an `EdgeBatch`, less the edges that are bad.
 
 >>> reader = EdgeReader([Column("bytes", "numeric")])
->>> batch, faults = reader.batch(reader.edges(b'[{"u": "a", "v": 7, "m": [512]}, {"u": "a"}]'), now=1e9)
->>> len(batch), faults[1].message
-(1, 'v: is missing or empty')
+>>> edges, unknown = reader.edges(b'[{"u": "a", "v": 7, "m": {"Bytes": 512, "port": 22}}, {"u": "a"}]')
+>>> batch, faults = reader.batch(edges, now=1e9)
+>>> len(batch), faults[1].message, unknown
+(1, 'v: is missing or empty', ['m.port'])
 """
 
 import math
@@ -18,7 +19,9 @@ from msgspec.structs import astuple
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_COLUMNS, MAX_NAME_BYTES, Column
+from oddlink.events.layout import BESIDE, MESSAGES, Keys, Layout, layout_of, note_unknown
 from oddlink.events.loose_json import Unreadable, values_of
+from oddlink.events.reading.roles import ColumnNames
 from oddlink.events.sifting import Parsed, Sieve
 from oddlink.events.values import name_of
 
@@ -30,6 +33,10 @@ MAX_CONTAINERS = 1_000_000
 _ARRAY = re.compile(rb"\s*\[")
 _NEEDS_ESCAPES = re.compile(r'["\\\x00-\x1f]')
 """msgspec takes no field with such a name."""
+_QUICK_TIMES = ("ts", "time", "timestamp")
+"""The commonest other names of `t`, in order of preference. The quick decoder knows these too."""
+_LAYOUTS_KEPT, _LONGEST_LAYOUT_KEPT = 64, 30_000
+"""The second is in characters of keys: enough for the widest message."""
 
 Value = str | float | bool | None
 
@@ -58,24 +65,30 @@ class EdgeReader:
     def __init__(self, columns: Sequence[Column] | None) -> None:
         self.columns = columns
         self._no_message = tuple(math.nan if column.kind == "numeric" else "" for column in columns or ())
+        self._listed = [column.name for column in columns or ()]
+        self._names = ColumnNames(self._listed)
+        self._layouts: dict[tuple[Keys, ...], Layout] = {}
         self._message = _message_type(columns or (), self._no_message)
-        # Where there are columns, an edge without `m` fails this decoder, since it may hold them beside `u` and `v`.
-        m = ("m", (self._message or dict[str, Any]) | list[Any]) if columns else ("m", Any, None)
-        self._other_times = other_times(columns)
-        fields = [m, *((name, Any, None) for name in self._other_times)]
-        edge: Any = msgspec.defstruct("Edge", fields, bases=(Edge,), kw_only=True, gc=False)
+        self._other_times = [name for name in _QUICK_TIMES if not self._names.find(name, ())]
+        # The quick decoder fails on any key that it does not know, which leaves the body to `_edge_of`.
+        m = Any if columns is None else (self._message or list[Any]) | list[Any] | None
+        fields = [("m", m, None), *((name, Any, None) for name in self._other_times)]
+        edge: Any = msgspec.defstruct("Edge", fields, bases=(Edge,), kw_only=True, gc=False, forbid_unknown_fields=True)
         self._array, self._lines = msgspec.json.Decoder(list[edge]), msgspec.json.Decoder(edge)
 
-    def edges(self, body: bytes) -> list[Edge]:
-        """The edges of a body, not yet checked: any field may hold anything. Lists of several bodies may be joined."""
+    def edges(self, body: bytes) -> tuple[list[Edge], list[str]]:
+        """The edges of a body, and the first of its keys that are not read.
+
+        The edges are not yet checked: any field may hold anything. Lists of several bodies may be joined.
+        """
         check_size(body)
         if not body or body.isspace():
             raise InputError("the body is empty")
         try:
             with suppress(msgspec.DecodeError, UnicodeError):
-                edges: list[Edge] = self._array.decode(body) if _ARRAY.match(body) else self._lines.decode_lines(body)
-                return edges
-            return list(map(self._edge_of, values_of(body)))
+                return self._array.decode(body) if _ARRAY.match(body) else self._lines.decode_lines(body), []
+            unknown: list[str] = []
+            return [self._edge_of(value, unknown) for value in values_of(body)], unknown
         except RecursionError:
             raise InputError("the body is nested too deeply") from None
 
@@ -99,16 +112,47 @@ class EdgeReader:
             times = [getattr(edge, name, None) if t is None else t for edge, t in zip(edges, times, strict=True)]
         return sieve.edges(*ends, times, [edge.id for edge in edges], message_columns, now)
 
-    def _edge_of(self, value: Any) -> Edge:
+    def _edge_of(self, value: Any, unknown: list[str]) -> Edge:
         if not isinstance(value, dict):
             why = value if isinstance(value, Unreadable) else Unreadable("an edge must be an object with `u` and `v`")
             return Edge("", "", m=why)  # type: ignore[arg-type]
-        message = value.get("m")
-        if self.columns and not isinstance(message, dict | list):
-            # A line of a file: the columns stand beside `u` and `v`, and one of them may be called `m`.
-            message = value if message is None or any(column.name == "m" for column in self.columns) else message
-        t = next((value[name] for name in ("t", *self._other_times) if value.get(name) is not None), None)
-        return Edge(value.get("u", ""), value.get("v", ""), t, message, value.get("id"))
+        places, as_given = {BESIDE: value}, None
+        for name in MESSAGES:
+            message = value.get(name)
+            if type(message) is list and self.columns is not None and len(message) == len(self._listed):
+                message = dict(zip(self._listed, message, strict=True))
+            if type(message) is dict and self.columns is not None:
+                places[name] = message
+            elif type(message) in (dict, list) or (name == "m" and name not in self._listed):
+                if as_given is not None:
+                    continue
+                as_given = message  # for `batch` to read without a bundle, or else to refuse
+            elif message is not None:
+                continue
+            value.pop(name, None)
+        layout = self._layout(places)
+        if layout.unknown:
+            note_unknown(unknown, layout.unknown)
+        t, values = None, {}
+        for key in layout.times:
+            if (t := value[key]) is not None:
+                break
+        for column, place, key in reversed(layout.values):
+            if (found := places[place][key]) is not None:
+                values[column] = found
+        m = values or None if as_given is None else as_given
+        return Edge(value.get(layout.u, ""), value.get(layout.v, ""), t, m, value.get(layout.id))
+
+    def _layout(self, places: dict[str, dict[str, Any]]) -> Layout:
+        keys = (tuple(places), *map(tuple, places.values()))
+        if (layout := self._layouts.get(keys)) is None:
+            nested = dict(zip(places, keys[1:], strict=True))
+            layout = layout_of(self._names, nested.pop(BESIDE), nested)
+            if len(self._layouts) >= _LAYOUTS_KEPT:
+                self._layouts.clear()
+            if sum(len(key) for some in keys for key in some) <= _LONGEST_LAYOUT_KEPT:
+                self._layouts[keys] = layout
+        return layout
 
     def _by_position(self, messages: list[Any], kinds: set[type], sieve: Sieve) -> list[Sequence[Any]]:
         if kinds == {self._message}:
@@ -132,11 +176,6 @@ class EdgeReader:
         return self._no_message
 
 
-def other_times(columns: Sequence[Column] | None) -> list[str]:
-    """What else senders call `t`. Passed over, it would give a whole history the time of its arrival."""
-    return [name for name in ("ts", "time", "timestamp") if all(column.name != name for column in columns or ())]
-
-
 def check_cells(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise BatchTooLargeError(f"the edges' messages have more than {MAX_COLUMNS:,} columns between them")
@@ -157,11 +196,11 @@ def check_size(body: bytes) -> None:
 
 def _message_type(columns: Sequence[Column], defaults: Sequence[object]) -> Any:
     """A struct is decoded in half the time of a dict, and turns into columns faster too."""
-    if not columns or any(_NEEDS_ESCAPES.search(column.name) for column in columns):
+    if any(_NEEDS_ESCAPES.search(column.name) for column in columns):
         return None
     names = {f"column{index}": column.name for index, column in enumerate(columns)}
     fields = [(field, Any, default) for field, default in zip(names, defaults, strict=True)]
-    return msgspec.defstruct("Message", fields, rename=names, gc=False)
+    return msgspec.defstruct("Message", fields, rename=names, gc=False, forbid_unknown_fields=True)
 
 
 def _by_name(messages: list[Any], sieve: Sieve) -> list[tuple[Column, Sequence[Any]]]:

@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddlink.errors import InputError
-from oddlink.events.batch import Column
-from oddlink.events.frames import is_label
+from oddlink.events.batch import MAX_NAME_BYTES, Column
+from oddlink.events.layout import layout_of, note_unknown
+from oddlink.events.reading.roles import ColumnNames, is_time_name
 from oddlink.events.sifting import Parsed, Sieve
 from oddlink.events.values import name_of
-from oddlink.events.wire import BatchTooLargeError, check_cells, other_times
+from oddlink.events.wire import BatchTooLargeError, check_cells
 
 MAX_TEXT_BYTES = 64_000_000
 """Of all the strings in a body, counting one each time that it is used."""
@@ -27,27 +28,31 @@ _FIELDS = ("u", "v", "t", "id")
 _MESSAGE_HEADER, _DICTIONARY_DATA, _BATCH_COMPRESSION = 2, 1, 3
 
 
-def read_arrow(body: bytes, columns: Sequence[Column] | None, now: float, check_rows: Callable[[int], None]) -> Parsed:
-    """`columns` are the bundle's, or None for a graph without one."""
+def read_arrow(
+    body: bytes, columns: Sequence[Column] | None, now: float, check_rows: Callable[[int], None]
+) -> tuple[Parsed, list[str]]:
+    """The edges, and the first of the columns that are not read. `columns` are the bundle's, if there is one."""
     try:
         table = _table(body, check_rows)
     except (pa.ArrowException, OSError, EOFError, UnicodeError, struct.error) as error:
         raise InputError(f"the body is not a valid Arrow IPC stream: {error}") from error
     given = dict(zip(table.column_names, table.columns, strict=True))
-    if "t" not in given and (other := next((name for name in other_times(columns) if name in given), None)):
-        given["t"] = given.pop(other)
+    layout = layout_of(ColumnNames(column.name for column in columns or ()), tuple(given), {})
+    keys, unknown = {column: key for column, _, key in reversed(layout.values)}, list[str]()
     if columns is None:
-        names = [name for name in given if name not in _FIELDS and not is_label(name) and _is_name(name)]
-        columns = [Column(name, _kind(given[name])) for name in names]
+        keys = {name: name for name in layout.unknown if _is_name(name)}
+        columns = [Column(name, _kind(given[name])) for name in keys]
+    else:
+        note_unknown(unknown, layout.unknown)
     check_cells(len(table), len(columns))
     nothing = [None] * len(table)
-    u, v, ids = (_objects(given[name]) if name in given else nothing for name in ("u", "v", "id"))
+    u, v, ids = (_objects(given[name]) if name in given else nothing for name in (layout.u, layout.v, layout.id))
     message = [
-        (column, (_numbers if column.kind == "numeric" else _objects)(given[column.name]))
+        (column, (_numbers if column.kind == "numeric" else _objects)(given[keys[column.name]]))
         for column in columns
-        if column.name in given
+        if column.name in keys
     ]
-    return Sieve().edges(u, v, _times(given["t"]) if "t" in given else nothing, ids, message, now)
+    return Sieve().edges(u, v, _times(given[layout.times[0]]) if layout.times else nothing, ids, message, now), unknown
 
 
 def _table(body: bytes, check_rows: Callable[[int], None]) -> pa.Table:
@@ -62,7 +67,7 @@ def _table(body: bytes, check_rows: Callable[[int], None]) -> pa.Table:
     for field in table.schema:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         plain = _is_number(kind) or _is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)
-        if not (plain or (field.name in ("t", *other_times(None)) and pa.types.is_timestamp(field.type))):
+        if not (plain or (pa.types.is_timestamp(field.type) and is_time_name(field.name[:MAX_NAME_BYTES]))):
             raise InputError(f"the column {field.name[:80]!r} holds neither numbers, text nor booleans")
     table.validate()
     if sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks) > MAX_TEXT_BYTES:

@@ -11,7 +11,8 @@ from oddlink.errors import BundleError, NotFoundError
 from oddlink.training.bundle import Bundle
 from oddlink_service.api.access import Admin
 from oddlink_service.api.bodies import read_upload
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import GraphName, NodeName, TheService, for_graphs_and_series, replica_of
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.messages import TAR, Serving

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from oddlink_service.api import admin, edges, events, graphs, health, hec, incidents, otlp, series
 from oddlink_service.api.errors import error_reply
 from oddlink_service.api.guard import Guard
-from oddlink_service.api.replies import with_schemas
+from oddlink_service.api.openapi import with_schemas
 from oddlink_service.api.series_upkeep import keeping_series
 from oddlink_service.api.service import Service
 from oddlink_service.console import routes as console

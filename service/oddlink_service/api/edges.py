@@ -10,10 +10,11 @@ from oddlink.events.batch import Column
 from oddlink.events.wire import Edge, EdgeReader
 from oddlink_service.api.access import Ingest, session
 from oddlink_service.api.bodies import check_rows, read_body
-from oddlink_service.api.intake import Explained, Intake, Learn, RetryKey, Sifted
+from oddlink_service.api.intake import Explained, Learn, RetryKey
+from oddlink_service.api.openapi import documented
 from oddlink_service.api.quick_route import QuickRoute
-from oddlink_service.api.replies import documented
-from oddlink_service.api.service import GraphName, service_of
+from oddlink_service.api.row_intake import RowIntake, Sifted
+from oddlink_service.api.service import GraphName
 from oddlink_service.api.stream import serve_stream
 from oddlink_service.messages import ARROW, Answer, EdgesReply
 from oddlink_service.names import check_graph_name
@@ -68,15 +69,13 @@ async def stream_edges(socket: WebSocket, graph: str, learn: Learn = True, expla
         await serve_stream(socket, _Edges(socket, check_graph_name(graph), learn, explain).take)
 
 
-class _Edges(Intake):
+class _Edges(RowIntake):
     large_body_bytes = 1_000_000
-
-    async def replica(self) -> Replica | None:
-        return await service_of(self.connection).existing(self.name)
 
     def parse(self, replica: Replica | None, bodies: list[bytes]) -> Sifted:
         reader = _reader_for(_columns_of(replica))
-        return self.sift(bodies, reader.edges, reader.batch)
+        parts, unknown_keys = zip(*map(reader.edges, bodies), strict=True)
+        return self.sift(parts, reader.batch, unknown_keys)
 
 
 class _ArrowEdges(_Edges):
@@ -84,8 +83,8 @@ class _ArrowEdges(_Edges):
         from oddlink.events.wire_arrow import read_arrow  # pyarrow takes 0.1 s and 40 MB, which few need.
 
         check = functools.partial(check_rows, self.connection)
-        batch, faults = read_arrow(bodies[0], _columns_of(replica), time.time(), check)
-        return batch, faults, [len(batch) + len(faults)]
+        (batch, faults), unknown_keys = read_arrow(bodies[0], _columns_of(replica), time.time(), check)
+        return Sifted(batch, faults, [len(batch) + len(faults)], [unknown_keys] if unknown_keys else ())
 
 
 def _columns_of(replica: Replica | None) -> tuple[Column, ...] | None:

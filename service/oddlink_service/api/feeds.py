@@ -10,6 +10,7 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from oddlink.events.layout import note_unknown
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.rules import overlaid
 from oddlink.events.logs.tally import Tally
@@ -32,6 +33,7 @@ class Feed:
     tally: Tally = field(default_factory=Tally)
     since_logon: int = 0
     """Records since the last request that held a logon."""
+    unknown_keys: list[str] = field(default_factory=list)
     warned: dict[str, float] = field(default_factory=dict)
     erasures: object = None
     """The graph and its erasures, as they were when the samples were taken. None while there is no graph."""
@@ -64,13 +66,14 @@ class Feeds:
             del self._periods[next(iter(self._periods))]
         return self._periods[digest]
 
-    def count(self, graph: str, replica: Replica | None, tally: Tally) -> None:
+    def count(self, graph: str, replica: Replica | None, tally: Tally, unknown_keys: list[str]) -> None:
         """Count a request, and warn of what the sender will never see: it does not read the reply."""
         # A feed with no logon makes no graph, so the cap on graphs does not bound these names.
         if graph not in self.by_graph and len(self.by_graph) >= self._most:
             del self.by_graph[min(self.by_graph, key=lambda name: self.by_graph[name].tally.logons.total())]
         feed = self.of(graph, replica) or self.by_graph.setdefault(graph, Feed(erasures=_erasures(replica)))
         feed.tally.add(tally)
+        note_unknown(feed.unknown_keys, unknown_keys)
         passed_over = tally.count("ignored") + tally.count("rejected")
         feed.since_logon = 0 if tally.logons else feed.since_logon + passed_over
         barren = not feed.tally.logons or feed.since_logon >= _BARREN_RECORDS or tally.unknown == passed_over
@@ -86,7 +89,7 @@ class Feeds:
             if replica is None:  # deleted
                 del self.by_graph[graph]
                 return None
-            feed.tally.causes, feed.erasures = Tally().causes, erasures
+            feed.tally.causes, feed.unknown_keys, feed.erasures = Tally().causes, [], erasures
         return feed
 
     def _warn(self, what: str, graph: str, feed: Feed, tally: Tally) -> None:

@@ -10,7 +10,8 @@ from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.settings import Threshold
 from oddlink_service.api.access import Admin, Ingest, Read
 from oddlink_service.api.bodies import read_json
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import GraphName, NodeName, TheService, replica_of
 from oddlink_service.messages import Names, Reading
 

@@ -6,7 +6,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from oddlink_service.api.access import Read
 from oddlink_service.api.errors import ForbiddenError
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import TheService
 from oddlink_service.store.errors import ServiceError
 

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Request, Response
 from oddlink.events.logs.logon import Envelope
 from oddlink.events.logs.reader import LogReader
 from oddlink_service.api.access import Ingest
-from oddlink_service.api.events import FormatName, read_as_text, take_logs
 from oddlink_service.api.health import ready
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.log_intake import FormatName, read_as_text, take_shipped
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import TheService
 
 router = APIRouter(tags=["events"])
@@ -43,7 +44,7 @@ async def post_hec_events(request: Request, grant: Ingest, format: FormatName = 
         reader.context.envelope = Envelope(host=request.query_params.get("host", ""))
         read_as_text(body, reader)
 
-    taken = await take_logs(request, request.path_params.get("graph", grant.graph), read, format)
+    taken = await take_shipped(request, grant.graph, read, format)
     return reply(HecReply("Success", _SUCCESS, taken.accepted, taken.duplicates, taken.ignored, taken.rejected))
 
 

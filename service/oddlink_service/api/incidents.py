@@ -19,7 +19,8 @@ from oddlink.events.batch import MAX_TIME
 from oddlink_service.api.access import Admin, Read
 from oddlink_service.api.alert_stream import follow_alerts
 from oddlink_service.api.bodies import read_json
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import for_graphs_and_series, replica_of
 from oddlink_service.api.times import Span, time_in
 

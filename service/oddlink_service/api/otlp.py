@@ -6,8 +6,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsPar
 from oddlink.events.logs.otlp import json_records, protobuf_records
 from oddlink.events.logs.reader import LogReader
 from oddlink_service.api.access import Ingest
-from oddlink_service.api.events import FormatName, check_nesting, take_logs
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.log_intake import FormatName, check_nesting, take_shipped
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 
 router = APIRouter(tags=["events"])
 
@@ -33,7 +34,7 @@ async def post_otlp_logs(request: Request, grant: Ingest, format: FormatName = N
             check_nesting(body)
         reader.read(json_records(body) if is_json else protobuf_records(body))
 
-    taken = await take_logs(request, request.path_params.get("graph", grant.graph), read, format)
+    taken = await take_shipped(request, grant.graph, read, format)
     # A partial success is never retried, and the Collector logs its message.
     rejected, cause = taken.rejected, next(iter(taken.causes), "")
     if is_json:

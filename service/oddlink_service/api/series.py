@@ -12,9 +12,11 @@ from oddlink.series.wire import Point, PointReader
 from oddlink_service.api.access import Admin, Ingest, Read, session
 from oddlink_service.api.bodies import read_body
 from oddlink_service.api.graphs import Freezing, NewThreshold, described, freeze, set_threshold
-from oddlink_service.api.intake import Explained, Intake, Learn, RetryKey, Sifted
+from oddlink_service.api.intake import Explained, Learn, RetryKey
+from oddlink_service.api.openapi import documented
 from oddlink_service.api.refitting import refit
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.replies import reply
+from oddlink_service.api.row_intake import RowIntake, Sifted
 from oddlink_service.api.service import TheService, service_of
 from oddlink_service.api.stream import serve_stream
 from oddlink_service.api.times import Span
@@ -66,7 +68,7 @@ async def stream_points(socket: WebSocket, name: str, learn: Learn = True, expla
         await serve_stream(socket, points.take)
 
 
-class _Points(Intake):
+class _Points(RowIntake):
     large_body_bytes = 200_000
 
     async def replica(self) -> Replica:
@@ -76,7 +78,7 @@ class _Points(Intake):
         assert replica is not None
         settings = replica.scorer.settings
         reader = PointReader(settings.names, settings.grid.timed)
-        return self.sift(bodies, reader.points, reader.batch)
+        return self.sift(list(map(reader.points, bodies)), reader.batch)
 
 
 @router.get("", **documented(SeriesInfo))

@@ -18,6 +18,7 @@ from oddlink_service.gauges import Gauges
 from oddlink_service.metrics import Metrics
 from oddlink_service.replica.replica import Replica
 from oddlink_service.replica.replicas import Replicas
+from oddlink_service.replica.waiting import Share
 from oddlink_service.settings import Settings
 from oddlink_service.tokens import Tokens
 
@@ -50,24 +51,24 @@ class Service:
 
     def score(
         self, replica: Replica | None, batch: Any, explain: Explain = "alerts", learn: bool = True
-    ) -> Awaitable[tuple[Any, int, int]]:
-        """Store, score and count a batch, or without `learn` only score it. Its rows are `scores[start:stop]`.
+    ) -> Awaitable[Share]:
+        """Store, score and count a batch, or without `learn` only score it.
 
         The batch takes its place in the log's order at this call, not when the answer is awaited. A dry run needs no
         replica: it is then scored as on a new graph.
         """
 
-        def dry_run(scorer: Any) -> tuple[Any, int, int]:
-            return scorer.score(batch, learn=False, explain=explain), 0, len(batch)
+        def dry_run(scorer: Any) -> Share:
+            return Share(scorer.score(batch, learn=False, explain=explain), 0, len(batch))
 
         if replica is None:
             return asyncio.to_thread(lambda: dry_run(GraphScorer.cold()))
         return self._counted(replica.name, replica.submit(batch, explain)) if learn else replica.read(dry_run)
 
-    async def _counted(self, graph: str, submitted: Awaitable[tuple[Any, int, int]]) -> tuple[Any, int, int]:
-        scores, start, stop = await submitted
-        self.metrics.count_scores(graph, scores, start, stop)
-        return scores, start, stop
+    async def _counted(self, graph: str, submitted: Awaitable[Share]) -> Share:
+        share = await submitted
+        self.metrics.count_scores(graph, *share)
+        return share
 
 
 def service_of(connection: HTTPConnection) -> Service:

@@ -10,6 +10,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from oddlink.alerting.incidents import Incident
 from oddlink.alerting.result import Alert, Explain
 from oddlink.errors import InputError
+from oddlink.events.layout import note_unknown
 from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.series.result import SeriesInfo
 from oddlink.training.bundle import Bundle
@@ -76,6 +77,7 @@ class Client:
             whole.duplicates += reply.duplicates
             whole.rejected += reply.rejected
             whole.model = reply.model
+            note_unknown(whole.unknown_keys, reply.unknown_keys)
         return whole
 
     def batches(self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts") -> Iterator[EdgesReply]:

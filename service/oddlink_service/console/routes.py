@@ -9,7 +9,8 @@ from starlette.staticfiles import StaticFiles
 from oddlink.graph.description import NodeInfo
 from oddlink_service.api.access import Read
 from oddlink_service.api.graphs import get_node
-from oddlink_service.api.replies import documented, reply
+from oddlink_service.api.openapi import documented
+from oddlink_service.api.replies import reply
 from oddlink_service.api.service import GraphName, TheService, for_graphs_and_series, replica_of
 from oddlink_service.console.page import STATIC, console_page
 from oddlink_service.console.status import Status, status_of

@@ -17,7 +17,7 @@ from oddlink_service.replica.checkpoints import Checkpoints
 from oddlink_service.replica.entries import RollOut, store_bundle
 from oddlink_service.replica.follower import SKIPPED, Follower
 from oddlink_service.replica.kinds import KINDS, KindName, Rows, Scorer, check_bundle
-from oddlink_service.replica.waiting import Errand, Submission, Waiting, answer
+from oddlink_service.replica.waiting import Errand, Share, Submission, Waiting, answer
 from oddlink_service.replica.working_copy import WorkingCopy
 from oddlink_service.store.contract import Store
 from oddlink_service.store.errors import GraphGoneError, ShuttingDownError, StoreDownError, StoreError, StoreFullError
@@ -90,8 +90,8 @@ class Replica:
         """Entries that made scoring raise."""
         return self._follower.skipped
 
-    def submit(self, batch: Rows, explain: Explain = "alerts") -> asyncio.Future[tuple[Any, int, int]]:
-        """Queue a batch to be stored and then scored. The answer is its group's scores, and its own rows in them."""
+    def submit(self, batch: Rows, explain: Explain = "alerts") -> asyncio.Future[Share]:
+        """Queue a batch to be stored and then scored."""
         kind = KINDS[self.kind]
         if self._refusal:
             raise self._refusal()

@@ -4,7 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from oddlink.alerting.result import Explain
 from oddlink_service.replica.kinds import Rows
@@ -18,9 +20,30 @@ _COLUMNS_A_ROW = 32
 """In the queue's limit, a wider row counts as several."""
 
 
+class Share(NamedTuple):
+    """One batch's rows in the scores of a pass, which other batches may have been part of."""
+
+    scores: Any
+    """A graph's `Scores`, or those of a set of series."""
+    start: int
+    stop: int
+
+    @property
+    def duplicates(self) -> int:
+        return int(np.count_nonzero(self.scores.duplicate[self.start : self.stop]))
+
+    @property
+    def alerts(self) -> int:
+        return int(np.count_nonzero(self.scores.alert[self.start : self.stop]))
+
+    def results(self, explain: Explain) -> list[Any]:
+        results: list[Any] = self.scores.for_json(self.start, self.stop, explain)
+        return results
+
+
 @dataclass(slots=True)
 class Submission:
-    future: asyncio.Future[Any]
+    future: asyncio.Future[Share]
     batch: Rows
     rows: int
     columns: tuple[Hashable, int]
@@ -42,11 +65,11 @@ class Errand:
 
 
 def answer(group: list[Submission], scores: object) -> None:
-    """Give each submission that still waits its group's scores, and its own rows in them."""
+    """Give each submission that still waits its share of the group's scores."""
     start = 0
     for job in group:
         if not job.future.done():
-            job.future.set_result((scores, start, start + job.rows))
+            job.future.set_result(Share(scores, start, start + job.rows))
         start += job.rows
 
 

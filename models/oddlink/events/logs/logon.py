@@ -55,6 +55,8 @@ class Context:
     """For stamps that have no year."""
     columns: dict[str, str] | None = None
     """The kind of each attribute that the bundle knows, if there is one."""
+    unknown_keys: list[str] = field(default_factory=list)
+    """The first attributes that the bundle does not know."""
     envelope: Envelope = NO_ENVELOPE
     memory: dict[str, Any] = field(default_factory=dict)
     """What a format keeps from one line to the next, under its own name."""

@@ -13,7 +13,7 @@ from oddlink.events.options import FileOptions
 from oddlink.events.reading.cells import as_numbers, as_text, not_numbers
 from oddlink.events.reading.faults import Faults
 from oddlink.events.reading.pieces import NESTED
-from oddlink.events.reading.roles import folded, matches
+from oddlink.events.reading.roles import ColumnNames, matches
 from oddlink.events.values import BOOLEANS
 
 _MOST_TEXT_AMONG_NUMBERS = 0.05
@@ -48,16 +48,14 @@ class Message:
         self.fixed = bundled is not None
         self.columns = {each.name: MessageColumn(each.name, each.kind, "as in the bundle") for each in bundled or ()}
         self.met: set[str] = set()
-        self._by_key = {folded(name): name for name in self.columns}
+        self._names = ColumnNames(self.columns)
 
     def column(self, cells: pl.Series, neighbors: Sequence[str]) -> MessageColumn | str:
         """The part of the message that a table's column is, or the reason why it is none."""
         name = cells.name.removeprefix(NESTED)
         if cells.dtype.is_nested() or cells.dtype.is_temporal() or cells.dtype in (pl.Binary, pl.Object):
             return f"{cells.dtype.base_type()} is neither a number nor text"
-        alike = self._by_key.get(folded(name))
-        if name not in self.columns and alike and alike not in neighbors and NESTED + alike not in neighbors:
-            name = alike
+        name = self._names.find(name, neighbors) or name
         if name not in self.columns:
             if self.fixed:
                 return "not in the bundle"
@@ -66,7 +64,7 @@ class Message:
             if len(self.columns) == MAX_COLUMNS:
                 raise InputError(f"a message has at most {MAX_COLUMNS:,} columns: choose some with --m")
             self.columns[name] = self._new(name)
-            self._by_key.setdefault(folded(name), name)
+            self._names.add(name)
         self.met.add(name)
         return self.columns[name]
 

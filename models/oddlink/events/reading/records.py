@@ -12,10 +12,10 @@ import polars as pl
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_COLUMNS
+from oddlink.events.layout import MESSAGES
 from oddlink.events.reading.cells import as_text
 from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, check_names, list_names
 
-_MESSAGES = ("m", "attributes")
 _CELLS_A_PIECE = 4_000_000
 _PIECES_AT_ONCE = 4
 """Of Parquet. A row group that is cut is decoded twice, and writers put up to a million rows in one."""
@@ -66,7 +66,7 @@ def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piec
     rows = _rows_a_piece(frame.width)
     for start in range(0, max(frame.height, 1), rows):
         cells, faults = frame.slice(start, rows), list[Fault]()
-        for name in set(_MESSAGES).intersection(cells.columns):
+        for name in set(MESSAGES).intersection(cells.columns):
             if cells[name].dtype.is_nested():
                 cells = cells.drop(name).hstack(_unnested(cells[name], hints, faults))
         yield Piece(cells, first + start + np.arange(cells.height), faults)
@@ -105,7 +105,7 @@ def _columns_of_alike(texts: Sequence[str | msgspec.Raw]) -> dict[str, list[Any]
     """Nothing, unless all records have the keys of the first. Structs are decoded in a third of the time of dicts."""
     try:
         first = _decode(texts[0])
-        nested = {name: first[name] for name in _MESSAGES if name in first}
+        nested = {name: first[name] for name in MESSAGES if name in first}
         if not all(isinstance(part, dict) and len(part) <= MAX_COLUMNS for part in (first, *nested.values())):
             return {}
         record = _struct_of(first, {name: _struct_of(message, {}) for name, message in nested.items()})
@@ -137,7 +137,7 @@ def _columns_of_any(texts: Sequence[str | msgspec.Raw], hints: Hints, faults: li
             faults.append(Fault(len(records), None, f"the row is not a JSON object ({error})"))
             records.append({})
     columns = _columns(records)
-    for name in _MESSAGES:
+    for name in MESSAGES:
         if {dict, list}.intersection(map(type, columns.get(name, ()))):
             messages = _messages(columns.pop(name), hints, faults)
             columns |= {NESTED + key: values for key, values in _columns(messages).items()}

@@ -3,10 +3,11 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from oddlink.errors import InputError
+from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, is_label
 from oddlink.events.options import FileOptions
 from oddlink.events.reading.pieces import NESTED
@@ -53,6 +54,47 @@ def is_time_name(name: str) -> bool:
     return folded(name) in _USUAL["t"]
 
 
+def is_label_name(name: str) -> bool:
+    return is_label(name.lower()) or folded(name) in _USUAL["label"] or folded(name) in _USUAL["label_name"]
+
+
+def usual_names(field: str, names: Sequence[str]) -> list[str]:
+    """Those of the names that a field goes by, the likeliest first."""
+    usual = _USUAL[field]
+    fitting = [name for name in names if not name.startswith(NESTED) and folded(name) in usual]
+    return sorted(fitting, key=lambda name: (name != field, usual.index(folded(name))))
+
+
+def are_logons(names: Sequence[str]) -> bool:
+    if all(field in map(folded, names) for field in ("u", "v")):
+        return False
+    user, source, destination, outcome = (_usual(field, names) for field in LOGON_FIELDS[1:])
+    if outcome:
+        return [user, source, destination].count(None) <= 1 and (user is not None or outcome == "outcome")
+    return set(map(folded, names)).issuperset(LOGON_FIELDS[1:4])
+
+
+class ColumnNames:
+    """Finds a message's columns under any spelling."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names: set[str] = set()
+        self._by_key: dict[str, str] = {}
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> None:
+        self._names.add(name)
+        self._by_key.setdefault(folded(name), name)
+
+    def find(self, name: str, neighbors: Container[str]) -> str | None:
+        """The column that a name stands for. Another spelling counts unless a neighbor has the column's own."""
+        if name in self._names:
+            return name
+        alike = self._by_key.get(folded(name)) if len(name) <= MAX_NAME_BYTES else None
+        return alike if alike and alike not in neighbors and NESTED + alike not in neighbors else None
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
     plain = name.removeprefix(NESTED)
     return any(
@@ -90,7 +132,7 @@ class Roles:
         """The column of each field that the table has."""
         if len(set(self.fields.values())) < len(self.fields):
             raise InputError("--u, --v, --t and --label must choose different columns")
-        self.logons = not (options.u or options.v) and self._are_logons()
+        self.logons = not (options.u or options.v) and are_logons(names)
         if self.logons and "t" in self.fields:
             self.fields["time"] = self.fields.pop("t")
         self._message = None if options.m is None else [self._by_position(name) for name in options.m]
@@ -114,7 +156,7 @@ class Roles:
         """Of a column that is no field's. None for a part of the message."""
         plain = name.removeprefix(NESTED)
         key = folded(plain)
-        if is_label(plain.lower()) or key in _USUAL["label"] or key in _USUAL["label_name"]:
+        if is_label_name(plain):
             return "a label"
         if plain in ("id", *(LOGON_FIELDS if self.logons else EDGE_FIELDS)):
             return "its name is reserved"
@@ -127,14 +169,6 @@ class Roles:
         if plain == name and is_time_name(name):
             return "the day, for times that have none" if key == "date" else "another time"
         return None
-
-    def _are_logons(self) -> bool:
-        if all(field in map(folded, self._names) for field in ("u", "v")):
-            return False
-        user, source, destination, outcome = (_usual(field, self._names) for field in LOGON_FIELDS[1:])
-        if outcome:
-            return [user, source, destination].count(None) <= 1 and (user is not None or outcome == "outcome")
-        return set(map(folded, self._names)).issuperset(LOGON_FIELDS[1:4])
 
     def _by_position(self, name: str) -> str:
         if name not in self._names and name.isdecimal() and 1 <= int(name) <= len(self._names):
@@ -168,7 +202,4 @@ class Roles:
 
 
 def _usual(field: str, names: Sequence[str]) -> str | None:
-    if field in names:
-        return field
-    by_key = {folded(name): name for name in reversed(names) if not name.startswith(NESTED)}
-    return next((by_key[key] for key in _USUAL[field] if key in by_key), None)
+    return next(iter(usual_names(field, names)), None)

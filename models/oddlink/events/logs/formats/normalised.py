@@ -4,10 +4,11 @@ import functools
 from typing import Any, NamedTuple
 
 from oddlink.errors import InputError
+from oddlink.events.layout import MESSAGES, note_unknown
 from oddlink.events.logs.fields import Record
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.options import FileOptions
-from oddlink.events.reading.roles import Roles, is_time_name
+from oddlink.events.reading.roles import ColumnNames, Roles, is_time_name
 from oddlink.events.times import seconds
 from oddlink.events.values import category_of, name_of, number_of
 
@@ -16,7 +17,6 @@ MAX_ATTRIBUTES = 128
 
 _ENDS = ("user", "source", "destination")
 _MARKS = frozenset((*_ENDS, "outcome", "Outcome"))
-_NESTED = ("attributes", "m")
 _FAILED = {"success": False, "failure": True}
 
 
@@ -91,7 +91,7 @@ def _read_event(record: Record, context: Context) -> Reading:
 
 def _attributes(record: Record, keys: tuple[str, ...], context: Context) -> dict[str, Any]:
     given = {key: record[key] for key in keys}
-    for key in _NESTED:
+    for key in MESSAGES:
         if key in given and type(given[key]) is dict:
             nested = given.pop(key)
             own = _keys_of((*_Keys._fields[:-1], *list(nested)[:MAX_ATTRIBUTES]))
@@ -99,12 +99,25 @@ def _attributes(record: Record, keys: tuple[str, ...], context: Context) -> dict
     attributes: dict[str, Any] = {}
     for name, value in given.items():
         kind = _kind_of(name, value, context) if context.columns is None else context.columns.get(name)
+        if kind is None and context.columns is not None:
+            name = _column_for(name, given, context)
+            kind = context.columns.get(name)
         if kind and value is not None:
             try:
                 attributes[name] = number_of(value) if kind == "numeric" else category_of(value)
             except InputError as error:
                 raise InputError(f"{name[:80]}: {error}") from None
     return attributes
+
+
+def _column_for(name: str, given: Record, context: Context) -> str:
+    """The bundle's spelling of a name that it lacks. Empty, and noted, if it has none."""
+    if "columns" not in context.memory:
+        context.memory["columns"] = ColumnNames(context.columns or ())
+    column: str = context.memory["columns"].find(name, given) or ""
+    if not column:
+        note_unknown(context.unknown_keys, [name])
+    return column
 
 
 def _kind_of(name: str, value: object, context: Context) -> str | None:
