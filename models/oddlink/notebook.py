@@ -60,7 +60,7 @@ def train(
         raise InputError(f'the threshold needs its rule, as in Threshold("fixed", 4.5), not {threshold!r}')
     training = TrainingOptions(**{name: options.pop(name) for name in _TRAINING_OPTIONS.intersection(options)})
     recipe = Recipe.of(detector, training, None if like is None else _bundle(like), limits or {}, threshold)
-    bundle = recipe.train(_history(data, _options(options), recipe.columns, recipe.naming), progress)
+    bundle = recipe.train(_history(data, _options(options), recipe.columns, recipe.naming, training=True), progress)
     for remark in bundle.training["notes"]:
         warnings.warn(remark, InputWarning, stacklevel=2)
     return bundle
@@ -130,11 +130,16 @@ def _to_score(data: Frame, bundle: Bundle, reading: dict[str, Any]) -> tuple[Fil
 
 
 def _history(
-    data: Frame, options: FileOptions, columns: Sequence[Column] | None = None, naming: dict[str, Any] | None = None
+    data: Frame,
+    options: FileOptions,
+    columns: Sequence[Column] | None = None,
+    naming: dict[str, Any] | None = None,
+    *,
+    training: bool = False,
 ) -> FileHistory:
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | PathLike) for path in paths):
-        history = read_history(paths, options, columns=columns, naming=naming)
+        history = read_history(paths, options, columns=columns, naming=naming, training=training)
     elif isinstance(data, pl.DataFrame | pl.LazyFrame):
         history = history_of(data.lazy().collect(), options, columns=columns, naming=naming)
     elif _is_pandas(data):

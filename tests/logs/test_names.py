@@ -12,7 +12,6 @@ from oddlink.events.logs.columns import logon_batch
 from oddlink.events.logs.files import read_logs
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.rules import load_naming
-from oddlink.events.logs.shortened import Shortened
 from tests.logs.reading import at, one, parties, read, why
 from tests.logs.written import lines
 
@@ -75,10 +74,9 @@ def test_addresses_at_public_mail_providers_keep_their_whole_domain():
 
 def test_full_names_that_come_to_one_are_told_with_the_rule_that_parts_them(tmp_path):
     def read_with(naming):
-        shortened = Shortened()
-        names = Names(naming, shortened)
+        names = Names(naming)
         hosts = {names.host(name) for name in ("web1", "web1.prod.example", "WEB1.test.example", "db.prod.example")}
-        return hosts, {names.user(name) for name in ("bo@cs.a.example", "bo@cs.b.example")}, shortened.notes()
+        return hosts, {names.user(name) for name in ("bo@cs.a.example", "bo@cs.b.example")}, names.shortened.notes()
 
     hosts, users, (of_hosts, of_domains) = read_with(None)
     assert (hosts, users) == ({"web1", "db"}, {"bo@cs"})
@@ -206,3 +204,47 @@ def test_a_mapping_can_name_the_columns_of_a_log_with_no_header(tmp_path):
         ("NA", "", "x", False),
         ("b", "", "y", False),
     ]
+
+
+def history_of_logons(folder, logons, **options):
+    """Each is a verdict, a user and a host."""
+    line = "2026-03-02T02:14:07Z {2} sshd[1]: {0} password for {1} from 10.0.0.5 port {port} ssh2"
+    (folder / "auth.log").write_text(lines(line.format(*logon, port=port) for port, logon in enumerate(logons)))
+    return read_history([folder / "auth.log"], **options)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_history_gives_a_short_name_to_one_full_name_whatever_its_order(tmp_path, step):
+    logons = [
+        ("Accepted", "alice@corp.evil.example", "web1.test.example"),
+        ("Accepted", "alice@corp.example", "web1.prod.example"),
+        ("Accepted", "CORP\\alice", "WEB1"),
+        *(("Failed", f"guess{number}@corp.evil.example", "db.prod.example") for number in range(9)),
+    ]
+    history = history_of_logons(tmp_path, logons[::step])
+    assert history.frame.select("user", "destination").rows()[::step][:3] == [
+        ("alice@corp.evil.example", "web1.test.example"),
+        ("alice@corp", "web1"),
+        ("alice@corp", "web1"),
+    ]
+    assert "web1" not in json.dumps(history.naming)
+    names = Names(history.naming)
+    assert [names.host(name) for name in ("db.test.example", "new.test.example")] == ["db.test.example", "new"]
+    assert names.user("Administrator", "WEB1", "web1.test.example") == "administrator@web1.test.example"
+    rules = [re.search(r"put (.*) under (\S+)", note) for note in history.notes if "is not read as" in note]
+    joined = Names(loaded(tmp_path, "\n".join(f"{rule[2]}\n{rule[1]}" for rule in rules), base=history.naming))
+    assert (joined.user("alice@corp.evil.example"), joined.host("web1.test.example")) == ("alice@corp", "web1")
+    assert joined.host("db.test.example") == "db.test.example"
+
+
+def test_a_realm_and_a_mail_domain_with_the_same_accounts_stay_one(tmp_path):
+    logons = [("Accepted", f"u{number}@corp.{end}", "db") for number in range(5) for end in ("local", "example")]
+    assert history_of_logons(tmp_path, logons).frame["user"].n_unique() == 5
+
+
+def test_only_training_settles_names_and_a_retraining_keeps_what_was_settled(tmp_path):
+    naming = history_of_logons(tmp_path, [("Accepted", "ann", "db.test.example")]).naming
+    later = [("Accepted", "ann", f"{host}.example") for host in ("db.prod", "web1.prod", "web1.test")]
+    scored, trained = (history_of_logons(tmp_path, later, naming=naming, training=each) for each in (False, True))
+    assert scored.frame["destination"].to_list() == ["db.prod.example", "web1", "web1"]
+    assert trained.frame["destination"].to_list() == ["db.prod.example", "web1", "web1.test.example"]

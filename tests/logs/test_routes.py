@@ -234,3 +234,15 @@ def test_an_events_attribute_is_found_under_any_spelling_and_an_unknown_one_is_n
     assert score(LogonType="batch") == score(logon_type="batch") != score()
     assert post(log_service, "default", [event | {"colour": "red"}])["unknown_keys"] == ["colour"]
     assert log_service.http.get("/v1/graphs/default/feed").json()["unknown_keys"] == ["colour"]
+
+
+def test_a_bundle_keeps_a_lookalike_apart_and_without_one_the_feed_tells_of_the_merger(log_service):
+    line = "2026-03-02T02:14:07Z srv1.{} sshd[1]: Accepted password for alice from 10.0.0.5 port 1 ssh2"
+    records = [line.format(domain) for domain in ("corp.example", "test.example")]
+    for graph, apart in (("default", ["srv1.test.example"]), ("lookalike", [])):
+        post(log_service, graph, records)
+        [collision] = log_service.http.get(f"/v1/graphs/{graph}/feed").json()["name_collisions"]
+        assert (collision["name"], collision["apart"], len(collision["merged"])) == ("srv1", apart, 2 - len(apart))
+        assert log_service.http.get(f"/v1/graphs/{graph}/nodes/host:srv1.test.example").is_success == bool(apart)
+    log_service.http.delete("/v1/graphs/lookalike/nodes/host:srv1")
+    assert log_service.http.get("/v1/graphs/lookalike/feed").json()["name_collisions"] == []

@@ -30,16 +30,21 @@ def read_history(
     *,
     columns: Sequence[Column] | None = None,
     naming: dict[str, Any] | None = None,
+    training: bool = False,
     progress: Progress = silent,
 ) -> FileHistory:
-    """Read tables, raw logs and folders of them as one history. `columns` and `naming` are a bundle's."""
+    """Read tables, raw logs and folders of them as one history. `columns` and `naming` are a bundle's.
+
+    With no bundle, or for `training` one like it, raw logs settle which full name each short one stands for.
+    """
+    settle = training or naming is None
     files = _files([Path(path) for path in paths])
     naming = load_naming(options.names, options.mapping, naming)
     logs, reader = _raw_logs(files, options, naming), Reader(options, columns, naming)
-    _read(files, logs, reader, progress)
+    _read(files, logs, reader, settle, progress)
     if (text := reader.misjudged()) and all(path.is_file() for path in files):
         reader = Reader(options, columns, naming, text)
-        _read(files, logs, reader, progress)
+        _read(files, logs, reader, settle, progress)
     return reader.finish()
 
 
@@ -89,7 +94,7 @@ def _is_table(path: Path, options: FileOptions) -> bool:
         return False
 
 
-def _read(files: list[Path], logs: set[Path], reader: Reader, progress: Progress) -> None:
+def _read(files: list[Path], logs: set[Path], reader: Reader, settle: bool, progress: Progress) -> None:
     total, done = sum(path.stat().st_size for path in files), 0
 
     def advance(read: int) -> None:
@@ -97,7 +102,10 @@ def _read(files: list[Path], logs: set[Path], reader: Reader, progress: Progress
 
     for raw, group in itertools.groupby(files, key=logs.__contains__):
         if raw:
-            found = read_logs(list(group), format=reader.options.format, naming=reader.naming, progress=progress)
+            found = read_logs(
+                list(group), format=reader.options.format, naming=reader.naming, settle=settle, progress=progress
+            )
+            reader.naming = found.naming
             hints = reader.hints()
             reader.add("logon", records.of_frame(found.frame, hints, first=1), hints, from_logs=True)
             reader.notes += found.notes()

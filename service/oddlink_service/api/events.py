@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
+from oddlink.events.logs.shortened import Collision
 from oddlink.events.logs.tally import Cause
 from oddlink_service.api.access import Ingest, Read
 from oddlink_service.api.feeds import Feed
@@ -18,6 +19,8 @@ from oddlink_service.messages import EventsReply
 from oddlink_service.names import check_graph_name
 
 router = APIRouter(tags=["events"], route_class=QuickRoute)
+
+_COLLISIONS_SHOWN = 100
 
 
 class Event(msgspec.Struct, omit_defaults=True):
@@ -42,6 +45,8 @@ class FeedReply(msgspec.Struct):
     ignored: list[Cause]
     unknown_keys: list[str]
     """The first attributes of normalised events that the bundle has no columns for."""
+    name_collisions: list[Collision]
+    """The first hosts and domains that have several full names."""
 
 
 @router.post(
@@ -87,4 +92,5 @@ async def get_feed(graph: GraphName, _: Read, service: TheService) -> Response:
         feed = Feed()
     tally = feed.tally
     causes = tally.commonest("rejected"), tally.commonest("ignored")
-    return reply(FeedReply(tally.logons, feed.since_logon, *causes, feed.unknown_keys))
+    collisions = service.feeds.collisions(graph)[:_COLLISIONS_SHOWN]
+    return reply(FeedReply(tally.logons, feed.since_logon, *causes, feed.unknown_keys, collisions))

@@ -13,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from oddlink.events.layout import note_unknown
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.rules import overlaid
+from oddlink.events.logs.shortened import Collision
 from oddlink.events.logs.tally import Tally
 from oddlink_service.replica.replica import Replica
 
@@ -43,19 +44,25 @@ class Feeds:
     def __init__(self, naming: dict[str, Any], most: int) -> None:
         """`naming` is the operator's, which takes the place of a bundle's."""
         self._naming, self._most = naming, most
-        self._without_bundle = Names(naming)
-        self._names: dict[str, tuple[dict[str, Any], Names]] = {}
+        self._names: dict[tuple[str, bool], tuple[dict[str, Any], Names]] = {}
         self._periods: dict[bytes, int] = {}
         self.by_graph: dict[str, Feed] = {}
 
-    def names(self, graph: str, naming: dict[str, Any] | None) -> Names:
-        """The rules for a graph that stores this `naming`."""
-        if not naming:
-            return self._without_bundle
-        known = self._names.get(graph)
-        if known is None or not (known[0] is naming or known[0] == naming):
-            known = self._names[graph] = (naming, Names(overlaid(naming, self._naming)))
-        return known[1]
+    def names(self, graph: str, naming: dict[str, Any] | None, learn: bool) -> Names:
+        """The rules for a graph that stores this `naming`. They remember what they meet, so dry runs have their own."""
+        naming = naming or {}
+        stored, names = self._names.pop((graph, learn), (None, None))
+        if names is None or not (stored is naming or stored == naming):
+            names = Names(overlaid(naming, self._naming))
+        self._names[graph, learn] = naming, names
+        if len(self._names) > self._most:
+            del self._names[next(iter(self._names))]
+        return names
+
+    def collisions(self, graph: str) -> list[Collision]:
+        """Call `of` first, which drops those from before an erasure."""
+        known = self._names.get((graph, True)) if graph in self.by_graph else None
+        return known[1].shortened.collisions() if known else []
 
     def period(self, body: bytes, now: float) -> int:
         """A number that stays the same for a body for at least RETRY_SECONDS, and for less than twice that."""
@@ -86,6 +93,7 @@ class Feeds:
         """The feed, less all that it quotes from before an erasure, whichever replica that was asked of."""
         feed, erasures = self.by_graph.get(graph), _erasures(replica)
         if feed and feed.erasures != erasures:
+            self._names.pop((graph, True), None)
             if replica is None:  # deleted
                 del self.by_graph[graph]
                 return None

@@ -67,7 +67,7 @@ class LogIntake(Intake):
         service, graph = self.service, check_graph_name(self.name)
         replica, now = await self.replica(), time.time()
         columns, naming = (replica.scorer.columns, replica.scorer.naming) if replica else (None, None)
-        names = service.feeds.names(graph, naming)
+        names = service.feeds.names(graph, naming, self.learn)
         reader = LogReader(names, now, format=format, columns=columns, timeless=True, most=MAX_RECORDS)
         body = await read_body(self.connection, service.settings.max_log_bytes)
         rows = min(_ROWS_AN_ENTRY, service.settings.max_queued_rows)

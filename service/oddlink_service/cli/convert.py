@@ -53,7 +53,9 @@ def convert(
     naming = load_naming(names, mapping, _naming_of(model) if model else None)
     with progress_bars() as progress:
         now = seconds(as_of) if as_of else None
-        logs = read_logs(files, format=format, naming=naming, now=now, timeless=True, progress=progress)
+        logs = read_logs(
+            files, format=format, naming=naming, now=now, timeless=True, settle=model is None, progress=progress
+        )
     times = logs.frame["time"]
     stamps = (times * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
     events = logs.frame.with_columns(stamps)

@@ -64,12 +64,13 @@ def load(
     *,
     columns: "Sequence[Column] | None" = None,
     naming: dict[str, Any] | None = None,
+    training: bool = False,
     progress: Progress = silent,
 ) -> "FileHistory":
     """Read the files, and tell of bad rows, missing columns and sorting."""
     from oddlink.events.files import read_history
 
-    history = read_history(files, reading, columns=columns, naming=naming, progress=progress)
+    history = read_history(files, reading, columns=columns, naming=naming, training=training, progress=progress)
     for remark in history.remarks():
         note(remark)
     return history

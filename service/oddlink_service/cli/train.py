@@ -48,7 +48,7 @@ def train(
     check_writable(out)
     recipe = Recipe.of(detector, options, Bundle.load(like) if like else None, limits, rule)
     with progress_bars() as progress:
-        history = load(files, reading, columns=recipe.columns, naming=recipe.naming, progress=progress)
+        history = load(files, reading, columns=recipe.columns, naming=recipe.naming, training=True, progress=progress)
         show_columns(history)
         bundle = recipe.train(history, progress)
     bundle.save(out)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -25,6 +26,8 @@ class LogFiles:
     not_utf8: list[Path]
     shortened: Shortened
     mapping: Mapping | None
+    naming: dict[str, Any]
+    """The rules that the logs were read by."""
 
     def formats(self) -> Counter[str]:
         return sum((tally.logons for tally in self.tallies.values()), Counter())

@@ -16,7 +16,6 @@ from oddlink.events.logs.account import LogFiles, nothing_usable
 from oddlink.events.logs.columns import logon_frame
 from oddlink.events.logs.names import Names
 from oddlink.events.logs.reader import LogReader
-from oddlink.events.logs.shortened import Shortened
 from oddlink.events.options import FileOptions
 from oddlink.events.reading.pieces import opened, unzipped
 from oddlink.events.reading.roles import is_header
@@ -68,12 +67,40 @@ def read_logs(
     naming: dict[str, Any] | None = None,
     now: float | None = None,
     timeless: bool = False,
+    settle: bool = False,
     progress: Progress = silent,
 ) -> LogFiles:
-    """Raises InputError if no file holds a logon. `now` gives classic syslog its year; see LogReader for `timeless`."""
-    shortened = Shortened()
-    files, names, now = log_files(paths), Names(naming, shortened), time.time() if now is None else now
-    frames, logs = [], LogFiles(pl.DataFrame(), {}, [], shortened, names.rules.mapping)
+    """Raises InputError if no file holds a logon. `now` gives classic syslog its year; see LogReader for `timeless`.
+
+    With `settle` the logs are a history, and say which full name each short one stands for. Where that parts names,
+    they are read again. A pipe cannot be, so there nothing is settled.
+    """
+    files, naming, now = log_files(paths), naming or {}, time.time() if now is None else now
+    logs = _read(files, format, naming, now, timeless, settle, progress)
+    if not settle:
+        return logs
+    users = logs.frame.filter(pl.col("outcome") == "success")["user"].drop_nulls().unique()
+    settled, parts = logs.shortened.settle(set(users))
+    naming = naming | {"settled": settled} if settled else naming
+    if not parts:
+        logs.naming = naming
+    elif all(path.is_file() for path in files):
+        del logs
+        return _read(files, format, naming, now, timeless, False, progress)
+    return logs
+
+
+def _read(
+    files: list[Path],
+    format: str | None,
+    naming: dict[str, Any],
+    now: float,
+    timeless: bool,
+    settling: bool,
+    progress: Progress,
+) -> LogFiles:
+    names = Names(naming, settling=settling)
+    frames, logs = [], LogFiles(pl.DataFrame(), {}, [], names.shortened, names.rules.mapping, naming)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
     for path, before in zip(files, itertools.accumulate(sizes, initial=0), strict=False):
         reader = LogReader(names, now, format=format, timeless=timeless)

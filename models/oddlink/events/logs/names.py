@@ -45,9 +45,9 @@ _CACHED = 1 << 16
 class Names:
     """The default rules, then those of a graph's `naming`. Each method gives "" for a name that is no node."""
 
-    def __init__(self, naming: dict[str, Any] | None = None, shortened: Shortened | None = None) -> None:
-        self._shortened = shortened
+    def __init__(self, naming: dict[str, Any] | None = None, *, settling: bool = False) -> None:
         self.rules = rules = rules_of(naming)
+        self.shortened = Shortened(rules.settled, settling=settling)
         self.zone = zoneinfo.ZoneInfo(rules.timezone) if rules.timezone else None
         self._domains = {other: name.lower() for other, name in _by_alias(rules.domains).items()}
         self._kept = tuple("." + domain.lower().strip(".") for domain in rules.keep_host_domains)
@@ -77,9 +77,10 @@ class Names:
         if name.lower() in PLACEHOLDERS:
             return ""
         domain, host = domain.strip(" \\").lower(), self._machine(host)
-        if domain in _LOCAL_DOMAINS or " " in domain or domain == host != "":
+        if domain in _LOCAL_DOMAINS or " " in domain or (host and domain in (host, _first_label(host))):
             domain, any_case = host, True
         elif domain not in PLACEHOLDERS:
+            self.shortened.add_account(name, domain)
             domain = self._domain(domain)
         elif any_case and host and name.lower() in LOCAL_ACCOUNTS:
             domain = host
@@ -91,10 +92,8 @@ class Names:
         domain = domain.rstrip(".")
         if domain in self._domains or _MAIL_PROVIDER.fullmatch(domain):
             return self._domains.get(domain, domain)
-        label = _first_label(domain)
-        if self._shortened:
-            self._shortened.add("domain", label, domain)
-        return self._domains.get(label, label)
+        name = self.shortened.name("domain", _first_label(domain), domain)
+        return self._domains.get(name, name)
 
     def _host(self, name: str) -> str:
         """A machine: an address, or a name without its domain."""
@@ -107,9 +106,7 @@ class Names:
         short = name if name.endswith(self._kept) else _first_label(name)
         if short in PLACEHOLDERS:
             return ""
-        if self._shortened and name not in self._hosts:
-            self._shortened.add("host", short, name)
-        return short
+        return short if name in self._hosts else self.shortened.name("host", short, name)
 
     def _service(self, name: str) -> str:
         """An application, a role or a cloud service. Its dots are part of its name."""

@@ -11,12 +11,15 @@ import msgspec
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_NAME_BYTES
+from oddlink.events.logs.shortened import Settled
 from oddlink.events.times import ORDERS, check_spelling
 
 _Shape = TypeVar("_Shape")
 OneOrMore = str | list[str]
 Values = str | int | bool | list[str | int | bool]
 _EVENT_FIELDS = ("time", "user", "source", "destination", "outcome", "id", "label")
+_NOT_FOR_NAMES = ("mapping", "settled")
+"""The parts of the rules that do not come from the file for --names."""
 
 
 def listed(values: Any) -> list[Any]:
@@ -79,6 +82,8 @@ class Rules(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     hosts: dict[str, OneOrMore] = {}
     """Names, addresses and address ranges."""
     mapping: Mapping | None = None
+    settled: Settled = {}
+    """Which full name each short one stands for. Training writes it."""
 
     def __post_init__(self) -> None:
         if self.timezone is not None:
@@ -126,9 +131,9 @@ def load_naming(names: Path | None, mapping: Path | None, base: dict[str, Any] |
 
 
 def overlaid(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The rules for names as a whole, and the mapping as a whole, from `given` where it has them."""
-    mapping = given.get("mapping") or base.get("mapping")
-    return (given if given.keys() - {"mapping"} else base) | ({"mapping": mapping} if mapping else {})
+    """The rules for names as a whole, the mapping, and what training settled: each from `given` where it has them."""
+    apart = {key: value for key in _NOT_FOR_NAMES if (value := given.get(key) or base.get(key))}
+    return (given if given.keys() - _NOT_FOR_NAMES else base) | apart
 
 
 def _loaded(path: Path, shape: type[_Shape]) -> _Shape:

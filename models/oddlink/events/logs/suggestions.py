@@ -8,9 +8,9 @@ import json
 
 import polars as pl
 
+from oddlink.events.logs.shortened import LEAST_SHARED, are_one
+
 _ADDRESS = r"^(?:[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f:]+)$"
-_LEAST_SHARED = 5
-"""Accounts that two domains must have in common. Unrelated ones share a few, such as `administrator`."""
 
 
 def suggested_hosts(logons: pl.DataFrame) -> dict[str, list[str]]:
@@ -32,12 +32,11 @@ def suggested_domains(logons: pl.DataFrame) -> dict[str, list[str]]:
     users = logons.filter(pl.col("outcome") == "success")["user"].drop_nulls().unique()
     accounts = users.str.extract_groups(r"^(?P<name>.+)@(?P<domain>[^@]+)$").struct.unnest().drop_nulls()
     accounts = accounts.filter(~pl.col("domain").is_in(logons["destination"].drop_nulls().unique().implode()))
-    groups = accounts.group_by("domain").agg("name").filter(pl.col("name").list.len() >= _LEAST_SHARED).rows()
+    groups = accounts.group_by("domain").agg("name").filter(pl.col("name").list.len() >= LEAST_SHARED).rows()
     kept: dict[str, set[str]] = {}
     domains: dict[str, list[str]] = {}
     for domain, names in sorted(groups, key=lambda group: (-len(group[1]), group[0])):
-        least = max(_LEAST_SHARED, len(names) * 0.8)
-        if larger := next((other for other, its in kept.items() if len(its.intersection(names)) >= least), None):
+        if larger := next((other for other, its in kept.items() if are_one(its, names)), None):
             domains.setdefault(larger, []).append(domain)
         else:
             kept[domain] = set(names)
