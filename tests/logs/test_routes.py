@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from oddlink_service.api import log_intake
 from oddlink_service.api.errors import TooLargeError
-from oddlink_service.api.feeds import RETRY_SECONDS, Feeds
+from oddlink_service.api.repeats import RETRY_SECONDS, Repeats
 from tests.command import oddlink
 from tests.logs import written
 from tests.logs.conftest import HISTORY
@@ -98,7 +98,7 @@ def test_batches_sent_twice_and_out_of_order_lose_nothing_and_count_nothing_twic
 
 
 def test_identical_lines_are_a_brute_force_unless_a_key_says_that_they_are_a_retry(log_service):
-    line = written.sshd(LIVE[0]._replace(failed=True))
+    line = written.sshd(LIVE[0]._replace(t=int(LIVE[0].t), failed=True))
     assert [post(log_service, "brute", [line])["accepted"] for _ in range(2)] == [1, 1]
     assert [post(log_service, "brute", [line] * 5)["accepted"] for _ in range(2)] == [5, 0]
     keyed = [
@@ -108,9 +108,28 @@ def test_identical_lines_are_a_brute_force_unless_a_key_says_that_they_are_a_ret
     assert [reply["accepted"] for reply in keyed] == [1, 0, 5]
 
 
+def test_a_steady_brute_force_with_no_times_is_not_one_long_retry(log_service):
+    failures = [{"user": "root", "source": "10.0.0.9", "outcome": "failure"}] * 2
+    assert [post(log_service, "steady", failures)["accepted"] for _ in range(6)] == [2, 0, 2, 0, 2, 0]
+
+
+@pytest.mark.parametrize(("clock", "verdict"), [("07.123456", "Failed"), ("07", "Accepted")])
+def test_a_line_that_is_plainly_unique_counts_once_however_it_is_regrouped(log_service, clock, verdict):
+    line = f"2026-03-02T02:14:{clock}Z db1 sshd[9]: {verdict} password for root from 10.0.0.9 port {{}} ssh2"
+    requests = [[1], [1], [1, 2], [1, 2, 3], [4, 4], [3, 4, 4]]
+    accepted = [post(log_service, "regrouped", map(line.format, ports))["accepted"] for ports in requests]
+    assert accepted == [1, 0, 1, 1, 2, 0]
+
+
+def test_a_repeat_of_a_line_with_a_fingerprint_is_not_its_duplicate(log_service):
+    first = "2026-03-02T02:14:07.5Z db1 sshd[9]: Failed password for root from 10.0.0.9 port 1 ssh2"
+    again = [first, "2026-03-02T02:14:09Z db1 last message repeated 1 time"]
+    assert post(log_service, "repeated", again)["accepted"] == 2
+
+
 def test_a_body_with_no_times_is_a_retry_only_for_a_while():
-    feeds, first = Feeds({}, 1), 7 * RETRY_SECONDS - 1
-    periods = [feeds.period(b"body", first + wait) for wait in (0, 2, RETRY_SECONDS, 2 * RETRY_SECONDS)]
+    repeats, first = Repeats(), 7 * RETRY_SECONDS - 1
+    periods = [repeats.of("g", b"body", first + wait).key for wait in (0, 2, RETRY_SECONDS, 2 * RETRY_SECONDS)]
     assert periods[0] == periods[1] == periods[2] != periods[3]
 
 

@@ -1,6 +1,5 @@
 """What each graph's feed of logs has come to in this process: its counts, its samples, and its rules for names."""
 
-import hashlib
 import logging
 import time
 import weakref
@@ -17,14 +16,10 @@ from oddlink.events.logs.shortened import Collision
 from oddlink.events.logs.tally import Tally
 from oddlink_service.replica.replica import Replica
 
-RETRY_SECONDS = 600
-"""For which a body whose records have neither ids nor times counts as a retry when it comes again."""
-
 _WARNING_SECONDS = 60
 """Between two warnings of one kind about one feed."""
 _BARREN_RECORDS = 1000
 """With no logon among them. In a healthy Security log or auth.log, about one record in ten is a logon."""
-_BODIES_REMEMBERED = 10_000
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +40,6 @@ class Feeds:
         """`naming` is the operator's, which takes the place of a bundle's."""
         self._naming, self._most = naming, most
         self._names: dict[tuple[str, bool], tuple[dict[str, Any], Names]] = {}
-        self._periods: dict[bytes, int] = {}
         self.by_graph: dict[str, Feed] = {}
 
     def names(self, graph: str, naming: dict[str, Any] | None, learn: bool) -> Names:
@@ -63,15 +57,6 @@ class Feeds:
         """Call `of` first, which drops those from before an erasure."""
         known = self._names.get((graph, True)) if graph in self.by_graph else None
         return known[1].shortened.collisions() if known else []
-
-    def period(self, body: bytes, now: float) -> int:
-        """A number that stays the same for a body for at least RETRY_SECONDS, and for less than twice that."""
-        digest, period = hashlib.sha256(body).digest(), int(now // RETRY_SECONDS)
-        first = self._periods.pop(digest, period)
-        self._periods[digest] = first if period - first <= 1 else period
-        if len(self._periods) > _BODIES_REMEMBERED:
-            del self._periods[next(iter(self._periods))]
-        return self._periods[digest]
 
     def count(self, graph: str, replica: Replica | None, tally: Tally, unknown_keys: list[str]) -> None:
         """Count a request, and warn of what the sender will never see: it does not read the reply."""

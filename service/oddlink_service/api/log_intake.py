@@ -18,7 +18,7 @@ from oddlink.events.rows import retry_keys
 from oddlink_service.api.bodies import read_body
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.intake import Intake
-from oddlink_service.api.service import service_of
+from oddlink_service.api.repeats import Repeat
 from oddlink_service.messages import Answer, EventsReply
 from oddlink_service.names import check_graph_name
 from oddlink_service.replica.replica import Replica
@@ -81,10 +81,13 @@ class LogIntake(Intake):
             return [logon_batch(logons[start : start + rows], columns, now) for start in range(0, len(logons), rows)]
 
         batches = await self.parsed(len(body), parse)
+        repeat = None
         if self.learn and batches:
-            _add_retry_keys(batches, self.connection, body, reader, now)
+            repeat = self._add_retry_keys(batches, body, reader, now)
             replica = replica or await self.new_graph()
         answer = await self._scored(replica, batches, results)
+        if repeat:
+            repeat.answered += 1
         answer.unknown_keys = reader.context.unknown_keys
         _add_passed_over(answer, reader)
         if self.learn:
@@ -92,6 +95,20 @@ class LogIntake(Intake):
         if answer.rejected or answer.unknown_keys:
             self.count_unread(replica, {"record": answer.rejected}, bool(answer.unknown_keys))
         return answer
+
+    def _add_retry_keys(self, batches: list[LogonBatch], body: bytes, reader: LogReader, now: float) -> Repeat | None:
+        """One line that comes twice may be two wrong passwords. Several that come twice, byte for byte, are a retry."""
+        key, repeat = self.connection.headers.get("idempotency-key", "").encode(), None
+        without_id = [logon for logon in reader.logons if not logon.id]
+        if not without_id or (reader.records < 2 and not key):
+            return None
+        if not key and any(logon.time is None for logon in without_id):
+            repeat = self.service.repeats.of(self.name, body, now)
+            key = repeat.key
+        keys = retry_keys(key + b"\0" + body, len(reader.logons))
+        for batch in batches:
+            batch.retry_keys, keys = keys[: 8 * len(batch)], keys[8 * len(batch) :]
+        return repeat
 
     async def _scored(self, replica: Replica | None, batches: list[LogonBatch], results: bool) -> EventsReply:
         answer = EventsReply(0, 0, 0, 0, 0, replica.scorer.model_name if replica else None, {}, [] if results else None)
@@ -112,19 +129,6 @@ async def take_shipped(
 ) -> EventsReply:
     """For a protocol that has no place for results. `graph` is for a path that names none."""
     return await LogIntake(request, request.path_params.get("graph", graph), True, "none").take(read, format)
-
-
-def _add_retry_keys(batches: list[LogonBatch], request: Request, body: bytes, reader: LogReader, now: float) -> None:
-    """One line that comes twice may be two wrong passwords. Several that come twice, byte for byte, are a retry."""
-    key = request.headers.get("idempotency-key", "").encode()
-    without_id = [logon for logon in reader.logons if not logon.id]
-    if not without_id or (reader.records < 2 and not key):
-        return
-    if not key and any(logon.time is None for logon in without_id):
-        key = b"\0%d" % service_of(request).feeds.period(body, now)
-    keys = retry_keys(key + b"\0" + body, len(reader.logons))
-    for batch in batches:
-        batch.retry_keys, keys = keys[: 8 * len(batch)], keys[8 * len(batch) :]
 
 
 def _add_passed_over(answer: EventsReply, reader: LogReader) -> None:

@@ -14,6 +14,7 @@ from oddlink.errors import NotFoundError
 from oddlink.events.logs.rules import load_naming
 from oddlink.scorer import GraphScorer
 from oddlink_service.api.feeds import Feeds
+from oddlink_service.api.repeats import Repeats
 from oddlink_service.gauges import Gauges
 from oddlink_service.metrics import Metrics
 from oddlink_service.replica.replica import Replica
@@ -33,6 +34,7 @@ class Service:
     """Set once the graphs are loaded and the kernels warm. Until then every request bar the health checks waits."""
     inflating: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while a body is decompressed: its size is not known, and so not counted, until that is done."""
+    repeats: Repeats = field(default_factory=Repeats)
     gauges: Gauges = field(init=False)
     feeds: Feeds = field(init=False)
 

@@ -27,6 +27,8 @@ class Logon(msgspec.Struct, gc=False):
     id: str
     attributes: dict[str, Any]
     repeats: int = 1
+    once: bool = False
+    """The same record cannot be written twice in one second, as a success on one connection cannot."""
 
 
 Reading = Logon | str

@@ -12,6 +12,7 @@ from oddlink.events.logs import framing
 from oddlink.events.logs.catalog import FORMATS, formats_named
 from oddlink.events.logs.envelopes import Wrapped, unwrapped
 from oddlink.events.logs.fields import Record
+from oddlink.events.logs.fingerprints import Fingerprints
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.logs.names import Names, checked
 from oddlink.events.logs.tally import Fate, Tally
@@ -59,6 +60,7 @@ class LogReader:
         self._of_lines = [(name, f.is_line, f.read_line) for name, f in self._formats.items() if f.is_line]
         self.context = Context(names, now, None if columns is None else {each.name: each.kind for each in columns})
         self._timeless, self._most = timeless, most
+        self._fingerprints = Fingerprints()
         self._line = 0
         self.records = 0
         self.logons: list[Logon] = []
@@ -125,6 +127,8 @@ class LogReader:
             self._pass_over("ignored", "a logon that names fewer than two of user, source and destination", record)
             return
         logon.id = logon.id or context.envelope.id
+        if not logon.id and format != "normalised":
+            logon.id = self._fingerprints.of(logon, record)
         if logon.time is None:
             logon.time = context.time(context.envelope.time)
         if logon.time is not None:

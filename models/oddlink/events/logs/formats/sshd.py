@@ -50,7 +50,9 @@ def _read_line(line: str, context: Context) -> Reading:
     message = line[header.end() if header else 0 :][:_LONGEST_MESSAGE].rstrip()
     before: tuple[str, Logon] | None = context.memory.pop("sshd", None)
     if not program and before and before[0] == host and (last := _LAST_REPEATED.match(message)):
-        return msgspec.structs.replace(before[1], time=_time(header, context), repeats=min(int(last[1]), MAX_REPEATS))
+        return msgspec.structs.replace(
+            before[1], time=_time(header, context), id="", repeats=min(int(last[1]), MAX_REPEATS), once=False
+        )
     if program.rpartition("/")[2] not in _PROGRAMS:
         return "a syslog line that is not sshd's"
     repeats = 1
@@ -72,6 +74,7 @@ def _read_line(line: str, context: Context) -> Reading:
         "",
         {"auth": auth(outcome[2][:64]), "logon_type": "remote-interactive"},
         repeats,
+        once=outcome[1] == "Accepted" and not repeated,
     )
     context.memory["sshd"] = (host, logon)
     return logon
