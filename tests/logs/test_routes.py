@@ -265,3 +265,15 @@ def test_a_bundle_keeps_a_lookalike_apart_and_without_one_the_feed_tells_of_the_
         assert log_service.http.get(f"/v1/graphs/{graph}/nodes/host:srv1.test.example").is_success == bool(apart)
     log_service.http.delete("/v1/graphs/lookalike/nodes/host:srv1")
     assert log_service.http.get("/v1/graphs/lookalike/feed").json()["name_collisions"] == []
+
+
+def test_prompts_for_a_second_factor_are_no_failures_and_hide_no_success(log_service):
+    def sign_ins(code):
+        row = {"createdDateTime": LIVE[0].stamp, "ipAddress": "203.0.113.7", "appDisplayName": "Mail"}
+        row["status"] = {"errorCode": code}
+        return [row | {"id": f"s{number}", "userPrincipalName": f"u{number}@corp.example"} for number in range(60)]
+
+    assert [read(sign_ins(code)[0]).logons[0].failed for code in (50074, 50126, 0)] == [None, True, False]
+    assert [post(log_service, "prompts", sign_ins(code))["accepted"] for code in (50074, 50074, 0)] == [60, 0, 60]
+    incidents = log_service.http.get("/v1/graphs/prompts/incidents").json()["incidents"]
+    assert not [incident for incident in incidents if "spray" in json.dumps(incident)]

@@ -5,7 +5,10 @@ from oddlink.events.logs.logon import Context, Format, Logon, Reading
 
 _MARKS = frozenset(("userPrincipalName", "UserPrincipalName", "servicePrincipalName", "ServicePrincipalName"))
 _INTERRUPTS = frozenset(("50072", "50074", "50076", "50079", "50125", "50140", "50158"))
-"""The password was right, and more was asked: a second factor, its set-up, or whether to stay signed in."""
+"""The password was right, and more was asked: a second factor, its set-up, or whether to stay signed in.
+
+That is no wrong guess. It is scored all the same, since it is all that a stolen password leaves when a factor stops it.
+"""
 
 
 def _is_event(record: Record, context: Context) -> bool:
@@ -19,25 +22,26 @@ def _read_event(record: Record, context: Context) -> Reading:
     if not ("signin" in category.lower() if category else has_result):
         return f"an Azure record that is not a sign-in: {category[:40] or 'no category'}"
     code = text(part(row, "status").get("errorCode")) or text(row.get("resulttype"))
-    failed = code.lower() not in ("0", "success") if code else None
+    interrupted = code in _INTERRUPTS
+    failed = code.lower() not in ("0", "success") if code and not interrupted else None
     names = context.names
     user = first(
         row, "userprincipalname", "serviceprincipalname", "alternatesigninname", "userid", "serviceprincipalid"
     )
     resource = first(row, "resourcedisplayname", "appdisplayname", "appid")
     interactive = {"true": "interactive", "false": "non-interactive"}.get(str(row.get("isinteractive")).lower(), "")
-    # The rows of one sign-in share an id. They merge, except that a failure never swallows the success after it.
-    own_id = text(row.get("id"))
+    # The rows of one sign-in share an id. They merge, except that no failure or prompt swallows the success after it.
+    own_id, step = text(row.get("id")), ":interrupted" if interrupted else ":failure" if failed else ""
     return Logon(
         context.time(first(row, "createddatetime", "time", "timegenerated")),
         names.user(text(user), "", "", True),
         names.host(text(first(row, "ipaddress", "calleripaddress"))),
         names.service(text(resource)),
         failed,
-        f"{own_id}:failure" if own_id and failed else own_id,
+        own_id and own_id + step,
         {
             "auth": "mfa" if row.get("authenticationrequirement") == "multiFactorAuthentication" else "",
-            "logon_type": "interrupted" if code in _INTERRUPTS else interactive,
+            "logon_type": "interrupted" if interrupted else interactive,
         },
     )
 
