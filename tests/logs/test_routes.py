@@ -6,6 +6,9 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
 
+from oddlink.errors import InputError
+from oddlink.events.files import read_history
+from oddlink.events.options import FileOptions
 from oddlink_service.api import log_intake
 from oddlink_service.api.errors import TooLargeError
 from oddlink_service.api.repeats import RETRY_SECONDS, Repeats
@@ -277,3 +280,24 @@ def test_prompts_for_a_second_factor_are_no_failures_and_hide_no_success(log_ser
     assert [post(log_service, "prompts", sign_ins(code))["accepted"] for code in (50074, 50074, 0)] == [60, 0, 60]
     incidents = log_service.http.get("/v1/graphs/prompts/incidents").json()["incidents"]
     assert not [incident for incident in incidents if "spray" in json.dumps(incident)]
+
+
+@pytest.mark.parametrize(
+    ("column", "words"), [("result", ("failure", "success")), ("Status", ("Denied", "OK")), ("success", (False, True))]
+)
+def test_an_outcome_under_another_name_is_read_from_a_file_and_from_a_request(log_service, tmp_path, column, words):
+    events = [{"time": 5, "user": "ann", "source": "ws1", "destination": "db", column: word} for word in words]
+    pl.DataFrame(events).write_csv(tmp_path / "logons.csv")
+    assert read_history([tmp_path / "logons.csv"]).frame["outcome"].to_list() == ["failure", "success"]
+    assert [logon.failed for logon in read(*events).logons] == [True, False]
+    assert counts(post(log_service, f"outcome-{column}", events)) == (2, 0, 0, 0)
+
+
+def test_a_status_that_is_no_outcome_is_refused_unless_it_is_listed_or_the_rows_are_edges(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("time,user,source,destination,status\n5,ann,ws1,db,403\n")
+    with pytest.raises(InputError, match="status: '403' is neither success nor failure"):
+        read_history([path])
+    assert read_history([path], FileOptions(m=["status"])).frame["status"].to_list() == ["403"]
+    path.write_text("time,user,destination,status\n5,ann,db,403\n")
+    assert read_history([path]).frame.columns == ["u", "v", "t", "status"]

@@ -10,6 +10,8 @@ NO_VALUE = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "null", "none",
 """In a column of numbers, whatever their case. In a column of text they are text like any other."""
 BOOLEANS = {spell(word): word for word in ("true", "false") for spell in (str.upper, str.title)}
 """Categories that spreadsheets and pandas spell otherwise than JSON does."""
+SUCCESS_WORDS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
+FAILURE_WORDS = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
 
 
 def name_of(value: object) -> str:

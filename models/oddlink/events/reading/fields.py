@@ -11,6 +11,7 @@ from oddlink.events import times
 from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.reading.cells import as_numbers, as_text
 from oddlink.events.reading.faults import Faults
+from oddlink.events.reading.roles import is_outcome_name, outcome_words
 from oddlink.events.values import NO_VALUE
 
 _BENIGN = ["-", "false", "no", "n", "normal", "normal.", "benign", "none", "background"]
@@ -37,15 +38,12 @@ def renamed(text: pl.Series, rule: Callable[[str], str]) -> pl.Series:
 
 
 def outcomes(cells: pl.Series, faults: Faults) -> pl.Series:
-    text = as_text(cells).str.to_lowercase()
-    faults.add(text.is_null(), "outcome", "is missing")
-    faults.add(
-        ~text.is_in(["success", "failure"]),
-        "outcome",
-        "is neither success nor failure (for plain edges, give --u and --v)",
-        cells,
-    )
-    return text
+    text, name = as_text(cells).str.to_lowercase(), cells.name or "outcome"
+    words = {word: "failure" if failed else "success" for word, failed in outcome_words(name).items()}
+    way_out = "for plain edges, give --u and --v" if is_outcome_name(name) else "if it is no outcome, list it in --m"
+    faults.add(text.is_null(), name, "is missing")
+    faults.add(~text.is_in(list(words)), name, f"is neither success nor failure ({way_out})", cells)
+    return text.replace(words)
 
 
 def labels(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:

@@ -145,7 +145,7 @@ class Reader:
             columns[end] = text if from_logs else fields.renamed(text, rule)
         ends = sum(column.is_not_null().to_numpy().astype(np.int8) for column in columns.values())
         faults.add(np.asarray(ends) < 2, "user, source, destination", "at least two are needed")
-        outcome = cells.get("outcome", absent.fill_null("success"))
+        outcome = cells.get("outcome", absent.fill_null("success").alias("outcome"))
         return columns | {"outcome": fields.outcomes(outcome, faults)}
 
     def misjudged(self) -> list[str]:

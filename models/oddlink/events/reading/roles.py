@@ -11,6 +11,7 @@ from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, is_label
 from oddlink.events.options import FileOptions
 from oddlink.events.reading.pieces import NESTED
+from oddlink.events.values import FAILURE_WORDS, SUCCESS_WORDS
 
 # Each list is in order of preference, as `folded` spells names.
 _SOURCES = (
@@ -31,7 +32,7 @@ _USUAL = {
         "user": "user username account",
         "source": _SOURCES,
         "destination": _DESTINATIONS,
-        "outcome": "outcome",
+        "outcome": "outcome result authresult loginresult logonresult success status loginstatus logonstatus",
         "id": "id",
         "label": "label labels statelabel isanomaly anomaly isattack attack ismalicious isfraud groundtruth",
         "label_name": "labelname anomalytype attacktype attackname attackcat",
@@ -54,6 +55,19 @@ def is_time_name(name: str) -> bool:
     return folded(name) in _USUAL["t"]
 
 
+def is_outcome_name(name: str) -> bool:
+    """Only this name tells that a table holds logons. Plain edges have a `result` or a `status` too."""
+    return folded(name) == "outcome"
+
+
+@functools.lru_cache(maxsize=64)
+def outcome_words(column: str) -> dict[str, bool]:
+    """Whether a logon failed, by the word in its outcome's column, in lower case."""
+    words = dict.fromkeys(SUCCESS_WORDS, False) | dict.fromkeys(FAILURE_WORDS, True)
+    flags = {"true": False, "yes": False, "1": False, "false": True, "no": True, "0": True}
+    return words | flags if folded(column) == "success" else words
+
+
 def is_label_name(name: str) -> bool:
     return is_label(name.lower()) or folded(name) in _USUAL["label"] or folded(name) in _USUAL["label_name"]
 
@@ -69,7 +83,7 @@ def are_logons(names: Sequence[str]) -> bool:
     if all(field in map(folded, names) for field in ("u", "v")):
         return False
     user, source, destination, outcome = (_usual(field, names) for field in LOGON_FIELDS[1:])
-    if outcome:
+    if outcome and is_outcome_name(outcome):
         return [user, source, destination].count(None) <= 1 and (user is not None or outcome == "outcome")
     return set(map(folded, names)).issuperset(LOGON_FIELDS[1:4])
 
@@ -113,7 +127,7 @@ def is_header(cells: Sequence[str], options: FileOptions) -> bool:
         by_name = chosen and not chosen.isdecimal()
         return folded(chosen) in keys if chosen and by_name else not keys.isdisjoint(_USUAL[field])
 
-    ends = has("u", options.u) + has("v", options.v) + (has("user", None) and has("outcome", None))
+    ends = has("u", options.u) + has("v", options.v) + (has("user", None) and "outcome" in keys)
     return has("t", options.t) and ends >= 2
 
 
@@ -149,6 +163,8 @@ class Roles:
             free = [name for name in names if name not in self.fields.values()]
             if field in ("id", "label_name") or not self._headed:
                 free = [name for name in free if not matches(name, self._message or ())]
+            elif field == "outcome":
+                free = [name for name in free if is_outcome_name(name) or not matches(name, self._message or ())]
             if field not in self.fields and (name := _usual(field, free)):
                 self.fields[field] = name
 

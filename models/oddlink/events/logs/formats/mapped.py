@@ -9,10 +9,8 @@ from oddlink.events.logs.fields import Record, at, text, text_at
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.logs.rules import Mapping, OneOrMore, Values, listed
 from oddlink.events.times import COUNTS_BELOW, EXCEL, UNITS, may_be_excel, seconds_of_excel
-from oddlink.events.values import number_of
+from oddlink.events.values import FAILURE_WORDS, SUCCESS_WORDS, number_of
 
-_SUCCESS = ("success", "succeeded", "successful", "ok", "accepted", "accept", "allow", "allowed", "granted")
-_FAILURE = ("failure", "failed", "fail", "denied", "deny", "rejected", "reject", "error", "blocked")
 _DECIMAL_COMMA = re.compile(r"-?(?:(?:[0-9]{1,3}(?:\.[0-9]{3})+|0|[0-9]{4,}),[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))")
 """Where the comma cannot be one between thousands."""
 
@@ -73,9 +71,9 @@ def _words(values: Values) -> list[str]:
 def _failed(word: str, mapping: Mapping) -> bool | None:
     """Where the mapping lists only one kind of value, every other is of the other kind."""
     success, failure = _words(mapping.success), _words(mapping.failure)
-    if word in (failure or (() if success else _FAILURE)):
+    if word in (failure or (() if success else FAILURE_WORDS)):
         return True
-    if word in (success or (() if failure else _SUCCESS)):
+    if word in (success or (() if failure else SUCCESS_WORDS)):
         return False
     if not word:
         return None

@@ -8,7 +8,7 @@ from oddlink.events.layout import MESSAGES, note_unknown
 from oddlink.events.logs.fields import Record
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.options import FileOptions
-from oddlink.events.reading.roles import ColumnNames, Roles, is_time_name
+from oddlink.events.reading.roles import ColumnNames, Roles, is_outcome_name, is_time_name, outcome_words, usual_names
 from oddlink.events.times import seconds
 from oddlink.events.values import category_of, name_of, number_of
 
@@ -17,7 +17,6 @@ MAX_ATTRIBUTES = 128
 
 _ENDS = ("user", "source", "destination")
 _MARKS = frozenset((*_ENDS, "outcome", "Outcome"))
-_FAILED = {"success": False, "failure": True}
 
 
 class _Keys(NamedTuple):
@@ -38,7 +37,8 @@ def _keys_of(names: tuple[str, ...]) -> _Keys | None:
     added = [] if any(map(is_time_name, names)) else ["time"]
     roles = _roles([*names, *added])
     if roles is None and len(_MARKS.intersection(names)) >= 2:
-        roles = _roles([*names, *added, *(field for field in (*_ENDS, "outcome") if field not in names)])
+        added += [] if usual_names("outcome", names) else ["outcome"]
+        roles = _roles([*names, *added, *(field for field in _ENDS if field not in names)])
     if roles is None:
         return None
     others = [name for name in names if name not in roles.fields.values() and not roles.reason_to_leave_out(name)]
@@ -58,7 +58,7 @@ def _is_event(record: Record, context: Context) -> bool:
     keys = None if record.keys().isdisjoint(_MARKS) or len(record) > 2 * MAX_ATTRIBUTES else _keys_of(tuple(record))
     if keys is None:
         return False
-    if type(record.get(keys.outcome)) is str:
+    if type(record.get(keys.outcome)) is str and is_outcome_name(keys.outcome):
         return True
     # Other formats have these keys too, with objects under them.
     return not any(type(record.get(key)) is dict for key in keys[1:5]) and "event" not in record
@@ -79,7 +79,7 @@ def _read_event(record: Record, context: Context) -> Reading:
         field = "time"
         time = None if (stamp := record.get(keys.time)) is None else seconds(stamp)
         field = "outcome"
-        failed = _FAILED.get(category_of(record.get(keys.outcome)).lower())
+        failed = outcome_words(keys.outcome).get(category_of(record.get(keys.outcome)).lower())
         if failed is None:
             raise InputError("must be success or failure")
     except InputError as error:
