@@ -24,13 +24,13 @@ from tests.series.cases import DAY, FAULT, changed, scorer_for
 def each_bundle(request, past):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gdn_network, "_STEPS", 200)
-        return train(past, SeriesOptions(detector=request.param))
+        return train(changed(past, slice(None), 11, 3), SeriesOptions(detector=request.param))
 
 
 @pytest.fixture(scope="module")
 def rough(later):
-    """With holes, a gap, a late row, repeats and a series that the model lacks."""
-    random = np.random.default_rng(0)
+    """With holes, a gap, a late row, repeats, a series that the model lacks, and a constant one that steps."""
+    random, later = np.random.default_rng(0), changed(later, slice(None), 11, 3 + (np.arange(len(later)) > 20))
     values = np.column_stack([later.values, np.where(np.arange(len(later)) > 50, 1.0, np.nan)])
     values[random.random(values.shape) < 0.03] = np.nan
     return History([*later.names, "new"], values, later.t)[np.r_[0:100, 130:200, 110, 198:520, 300]]
@@ -55,6 +55,7 @@ def test_scores_and_state_owe_nothing_to_batch_sizes_or_restarts(each_bundle, ro
 
 
 def test_a_score_owes_nothing_to_later_rows(each_bundle, later):
+    later = changed(later, slice(None), 11, 3)
     other = changed(later, slice(300, None), slice(None), 1e9)
     first, second = (SeriesScorer(each_bundle.state()).score(rows.batch()).score for rows in (later, other))
     np.testing.assert_array_equal(first[:300], second[:300])
@@ -62,6 +63,7 @@ def test_a_score_owes_nothing_to_later_rows(each_bundle, later):
 
 
 def test_a_spike_alerts_and_its_series_is_named(each_bundle, calm):
+    calm = changed(calm, slice(None), 11, 3)
     value = calm.values[:, 6].mean() + 30 * calm.values[:, 6].std()
     scores = SeriesScorer(each_bundle.state()).score(changed(calm[:200], 100, 6, value).batch())
     found = scores.results()[100]

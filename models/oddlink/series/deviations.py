@@ -27,6 +27,7 @@ _CENTRE_FIRST = 3.0
 """An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
 level would be learned as noise, and hide the next fault of that series."""
 _DRIFT_ROWS = 250.0
+MOST_DRIFT = _CLIP
 
 ERRORS = np.dtype(
     [

@@ -80,6 +80,11 @@ def glitches(values: Array) -> Array:
     return found
 
 
+def least_unit(level: float) -> float:
+    """Of a series that stays at this level."""
+    return max(abs(level) / 100, 1e-100)
+
+
 class Scaling(NamedTuple):
     """For each series. `farthest` and `stride` are in standard units."""
 
@@ -96,7 +101,7 @@ class Scaling(NamedTuple):
             seen = column[~np.isnan(column)]
             centre, unit = seen.mean(), seen.std()
             if unit <= max(1e-12 * abs(centre), 1e-100):
-                fitted[:, series] = seen[0], max(abs(centre) / 100, 1e-100), _CONSTANT_CHANGE, 0.0
+                fitted[:, series] = seen[0], least_unit(centre), _CONSTANT_CHANGE, 0.0
             else:
                 fitted[:, series] = centre, unit, _FARTHEST, np.diff(seen).std() / unit
         return cls(*fitted)

@@ -26,8 +26,6 @@ from oddlink.state.state import State
 _HIGH = 1.5
 _BRIEF = 10.0
 """Past so many rows, a run of high scores teaches less and less."""
-_PATIENCE = 0.125
-"""A run that has lasted for this share of the error window is the new normal, and is learned at the full rate."""
 _SLOW_SHARE, _SLOW_ROWS = 1 / 48, (2.5, 30.0)
 """Evidence is also averaged over this share of the season, half an hour of a day, within these bounds."""
 _SHARE_ROWS = 1000.0
@@ -42,6 +40,7 @@ _JUDGE = np.dtype(
         ("slowest", "f8"),  # its cap
         ("slow_rows", "f8"),
         ("window", "f8"),
+        ("lasting_rows", "i8"),  # a longer run of high scores is learned at the full rate
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
@@ -72,6 +71,7 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
+        judge["lasting_rows"] = settings.lasting_rows
         counted = settings.grid.step == 1 and settings.grid.origin < COUNTS_BELOW
         judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
@@ -96,6 +96,12 @@ class Judge:
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
         return _judge(self._errors, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top)
+
+    def forget(self, series: int) -> None:
+        """Return a series' error statistics to the history's."""
+        errors = self._errors[:, series]
+        errors["centre"], errors["power"] = errors["trained_centre"], errors["trained_power"]
+        errors["misfit"] = errors["deviation"] = 0.0
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
@@ -169,9 +175,7 @@ def _judge(
         if not frozen:
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
-            learn_errors(
-                statistics, rows, row, (1.0 if judge.run > _PATIENCE * judge.window else weight) / judge.window
-            )
+            learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
             weight = weight / judge.run if alert else weight**2
             observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
             note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)

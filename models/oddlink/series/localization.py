@@ -16,7 +16,7 @@ _MOST_NAMED = 10
 _STRAY = 3.0
 """A deviation from which a series is named. The first is named whatever its deviation."""
 _OF_THE_WORST = 0.2
-"""And it must reach this share of the first's."""
+"""And it must reach this share of the worst, which may spoil what is expected of it. A constant series spoils none."""
 _SOURCES = {
     "forecast": "the rows before",
     "relation": "the other series",
@@ -48,7 +48,8 @@ class Localizer:
         first = int(ranked[0])
         if np.isnan(sizes[first]):
             return SeriesResult(score, alert)
-        stray = sizes >= max(_STRAY, _OF_THE_WORST * sizes[first])
+        worst = np.fmax.reduce(sizes, where=~self._scaling.constant, initial=0.0)
+        stray = sizes >= max(_STRAY, _OF_THE_WORST * worst)
 
         def divergence(series: int) -> Divergence:
             view = int(deviations[:, series].argmax())

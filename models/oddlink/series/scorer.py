@@ -17,12 +17,13 @@ from oddlink.events.times import COUNTS_BELOW
 from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import detector_named
-from oddlink.series.deviations import Rows, pooled
+from oddlink.series.deviations import MOST_DRIFT, Rows, pooled
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
 from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
+from oddlink.series.levels import Levels
 from oddlink.series.localization import Localizer
 from oddlink.series.memory import Memory
 from oddlink.series.phase import Season
@@ -59,7 +60,9 @@ class SeriesScorer:
         self.names = self.settings.names
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), detector_named(model.detector)
-        self._scaling = Scaling(*(self._weights[name] for name in Scaling._fields))
+        trained = Scaling(*(self._weights[name] for name in Scaling._fields))
+        self._levels = Levels(state, trained, self.settings.lasting_rows)
+        self._scaling = self._levels.scaling
         graph = Graph(*(self._weights[name] for name in Graph._fields))
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
@@ -103,11 +106,22 @@ class SeriesScorer:
         for start in range(0, len(fresh), step):
             chosen = fresh[start : start + step]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
-            self._score_rows(scores, chosen, aligned, t[chosen], arrived[chosen], learn, explain, record)
+            while len(chosen):
+                # A new level changes the scaling, so the rows after it take a pass of their own.
+                cut = self._levels.follow(aligned) if learn and not self._tally["frozen"][0] else len(chosen)
+                now = chosen[:cut]
+                self._score_rows(scores, now, aligned[:cut], t[now], arrived[now], learn, explain, record)
+                self._adopt_levels()
+                chosen, aligned = chosen[cut:], aligned[cut:]
         if sifted is not None:
             self._ids.settle(sifted, scores.score)
             self._take_glance()
         return scores
+
+    def _adopt_levels(self) -> None:
+        for series in self._levels.held:
+            self._levels.adopt(series, self.recent.observed(series, self.settings.lasting_rows))
+            self._judge.forget(series)
 
     def _score_rows(
         self,
@@ -240,6 +254,7 @@ class SeriesScorer:
     def _take_glance(self) -> None:
         views, last = self._detector.views, self.recent.last()
         drift = self._judge.drift(views.index("relation") if "relation" in views else 0)
+        drift = np.maximum(drift, np.minimum(self._levels.moved, MOST_DRIFT))
         rows, fitted_at, frozen = self._tally[0].item()
         self.glance = Glance(
             self.names, float(last.score), last.deviation.copy(), drift, rows - fitted_at, bool(frozen)

@@ -9,6 +9,7 @@ from oddlink.series.catalog import detector_named
 
 GRAPHS = ("correlation", "dtw", "learned", "topology")
 FEWEST_ROWS = 100
+_LASTING_SHARE = 0.125
 
 View = Literal["forecast", "relation", "season", "step"]
 """What an expected value rests on: the window, the other series of the same row, the season, or the last few rows."""
@@ -77,3 +78,8 @@ class SeriesSettings(msgspec.Struct, kw_only=True):
     """In rows. 0 for no season."""
     error_window: int
     keep_rows: int
+
+    @property
+    def lasting_rows(self) -> int:
+        """A change that has held for so many rows is the new normal."""
+        return int(_LASTING_SHARE * self.error_window)
