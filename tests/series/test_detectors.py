@@ -8,7 +8,8 @@ import torch
 
 from oddlink.series import gdn_network
 from oddlink.series.catalog import DETECTORS
-from oddlink.series.gdn import GDN
+from oddlink.series.detector import Expectation
+from oddlink.series.gdn import forecast
 from oddlink.series.graphs import NO_NEIGHBOR
 from oddlink.series.history import History
 from oddlink.series.inputs import Inputs
@@ -72,6 +73,17 @@ def test_a_spike_alerts_and_its_series_is_named(each_bundle, calm):
     assert scores.alert[:100].sum() <= 2
 
 
+def test_series_that_vanish_leave_the_fault_of_a_neighbor_as_plain_and_raise_no_alerts(each_bundle, calm):
+    rows = changed(calm[:700], slice(None), 11, 3)
+    rows = changed(rows, FAULT, 0, rows.values[FAULT, 0] + 3 * calm.values[:, 0].std())
+    whole, holed = (
+        SeriesScorer(each_bundle.state()).score(changed(rows, slice(50, None), gone, np.nan).batch(), record=False)
+        for gone in ([], [2, 3])
+    )
+    assert holed.deviations[FAULT, 0].mean() > 0.8 * whole.deviations[FAULT, 0].mean()
+    assert holed.alert[: FAULT.start].sum() <= 2
+
+
 def test_a_dry_run_gives_the_score_to_come_and_changes_nothing(each_bundle, rough):
     scorer = SeriesScorer(each_bundle.state())
     before = scorer.state.digest()
@@ -106,5 +118,6 @@ def test_the_served_network_is_the_one_that_torch_trains():
     neighbors = torch.tensor([[1, 2], [0, NO_NEIGHBOR], [4, 3], [NO_NEIGHBOR, NO_NEIGHBOR], [0, 1]])
     values = torch.randn(6, 7, 5)
     expected = network(values[:, 1:5].transpose(1, 2), neighbors).detach().numpy()
-    served = GDN.expectation(network.layers(neighbors)._asdict(), Inputs(values.numpy(), np.zeros((6, 7, 5), "f4")))
+    served = Expectation(*np.empty((2, 6, 1, 5), "f4"))
+    forecast(network.layers(neighbors), Inputs(values.numpy(), np.zeros((6, 7, 5), "f4")), served)
     np.testing.assert_allclose(served.values[:, 0], expected, atol=1e-5)

@@ -7,8 +7,10 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
-from oddlink.series.graphs import NO_NEIGHBOR
+from oddlink.series.graphs import NO_NEIGHBOR, Graph
 from oddlink.series.inputs import Inputs
+from oddlink.series.stand_ins import stand_in, stand_ins
+from oddlink.series.sums import relations_of
 
 LEAK = 0.2
 
@@ -28,11 +30,17 @@ class Layers(NamedTuple):
 def _fit(lesson: Lesson) -> Weights:
     from oddlink.series.gdn_network import fit_network
 
-    return fit_network(lesson)
+    weights = fit_network(lesson)
+    lesson = lesson._replace(graph=Graph.among(weights))
+    return weights | stand_ins(lesson, relations_of(lesson))
 
 
 def _expect(weights: Weights, inputs: Inputs, expectation: Expectation) -> None:
-    layers = Layers(*(weights[name] for name in Layers._fields))
+    stand_in(weights, inputs)
+    forecast(Layers(*(weights[name] for name in Layers._fields)), inputs, expectation)
+
+
+def forecast(layers: Layers, inputs: Inputs, expectation: Expectation) -> None:
     size, width = layers.readout.shape
     _forward(layers, inputs, expectation, np.empty((size, width)), np.empty((3, size)), np.empty(width))
 

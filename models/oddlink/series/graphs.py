@@ -18,6 +18,10 @@ class Graph(NamedTuple):
     strengths: Array  # from 0 to 1
     lags: Array  # rows by which the neighbor moves earlier
 
+    @classmethod
+    def among(cls, weights: dict[str, Array]) -> "Graph":
+        return cls(*(weights[name] for name in cls._fields))
+
 
 def strongest(similarity: Array, count: int) -> Graph:
     """Each series' most similar others. A similarity of 0 makes no edge."""

@@ -63,7 +63,7 @@ class SeriesScorer:
         trained = Scaling(*(self._weights[name] for name in Scaling._fields))
         self._levels = Levels(state, trained, self.settings.lasting_rows)
         self._scaling = self._levels.scaling
-        graph = Graph(*(self._weights[name] for name in Graph._fields))
+        graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings.period)

@@ -156,8 +156,7 @@ def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Gr
         case "learned" if detector.learns_graph:
             graph = None
         case "learned":
-            weights = GDN.fit(lesson)
-            graph = graphs.Graph(*(weights[name] for name in graphs.Graph._fields))
+            graph = graphs.Graph.among(GDN.fit(lesson))
         case "topology":
             graph = graphs.by_topology(lesson.standard, names, options.topology or [])
         case "dtw":
