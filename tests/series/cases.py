@@ -24,6 +24,12 @@ def changed(history, rows, columns, value):
     return History(history.names, values, history.t)
 
 
+def shifted(rows, column, deviations, start=0):
+    return changed(
+        rows, slice(start, None), column, rows.values[start:, column] + deviations * rows.values[:, column].std()
+    )
+
+
 def untimed(history):
     return History(history.names, history.values)
 

@@ -18,7 +18,7 @@ from oddlink.series.settings import SeriesOptions
 from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.series.train import train
 from oddlink.state.state import State
-from tests.series.cases import DAY, FAULT, changed, scorer_for
+from tests.series.cases import DAY, FAULT, changed, scorer_for, shifted
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
@@ -73,17 +73,6 @@ def test_a_spike_alerts_and_its_series_is_named(each_bundle, calm):
     assert scores.alert[:100].sum() <= 2
 
 
-def test_series_that_vanish_leave_the_fault_of_a_neighbor_as_plain_and_raise_no_alerts(each_bundle, calm):
-    rows = changed(calm[:700], slice(None), 11, 3)
-    rows = changed(rows, FAULT, 0, rows.values[FAULT, 0] + 3 * calm.values[:, 0].std())
-    whole, holed = (
-        SeriesScorer(each_bundle.state()).score(changed(rows, slice(50, None), gone, np.nan).batch(), record=False)
-        for gone in ([], [2, 3])
-    )
-    assert holed.deviations[FAULT, 0].mean() > 0.8 * whole.deviations[FAULT, 0].mean()
-    assert holed.alert[: FAULT.start].sum() <= 2
-
-
 def test_a_dry_run_gives_the_score_to_come_and_changes_nothing(each_bundle, rough):
     scorer = SeriesScorer(each_bundle.state())
     before = scorer.state.digest()
@@ -103,6 +92,16 @@ def test_two_series_that_drift_apart_within_their_bands_are_caught_by_the_graph_
     incident = max(scorer.casebook.incidents().items, key=lambda incident: incident.alert_count)
     assert set(incident.path[:2]) == {"m0", "m1"}
     assert not scorer_for(past, detector="zscore").score(later.batch()).alert[FAULT].any()
+
+
+def test_gdn_sees_a_spike_as_plainly_when_neighbors_have_vanished(past, calm, monkeypatch):
+    monkeypatch.setattr(gdn_network, "_STEPS", 200)
+    bundle, rows = train(past, SeriesOptions(detector="gdn")), shifted(calm[:400], 0, 8, start=399)
+    whole, holed = (
+        SeriesScorer(bundle.state()).score(changed(rows, slice(50, None), gone, np.nan).batch()).deviations[-1, 0]
+        for gone in ([], [2, 3])
+    )
+    assert holed > 0.9 * whole
 
 
 def test_a_lone_pair_among_many_series_is_caught():

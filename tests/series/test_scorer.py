@@ -12,13 +12,7 @@ from oddlink.series.synthetic import metrics
 from oddlink.series.train import train
 from oddlink.settings import Threshold
 from oddlink.training.bundle import Bundle
-from tests.series.cases import DAY, FAULT, changed, scorer_for, untimed
-
-
-def shifted(rows, column, deviations, start=0):
-    return changed(
-        rows, slice(start, None), column, rows.values[start:, column] + deviations * rows.values[:, column].std()
-    )
+from tests.series.cases import DAY, FAULT, changed, scorer_for, shifted, untimed
 
 
 def test_scores_mean_what_they_say_on_normal_rows():
@@ -46,8 +40,9 @@ def test_a_series_that_vanishes_raises_no_alerts_and_is_judged_again_on_its_retu
 
 
 @pytest.mark.parametrize("gone", [[2], [2, 3]])
-def test_series_that_vanish_hide_no_fault_of_their_neighbors(scorer, later, gone):
-    scores = scorer.score(changed(later, slice(50, None), gone, np.nan).batch())
+@pytest.mark.parametrize("detector", ["graph", "pca"])
+def test_series_that_vanish_hide_no_fault_of_their_neighbors(past, later, gone, detector):
+    scores = scorer_for(past, detector=detector).score(changed(later, slice(50, None), gone, np.nan).batch())
     assert scores.alert[FAULT].mean() > 0.2
     assert scores.alert[: FAULT.start].sum() <= 2
     assert {alert.source for alert in scores.alerts if FAULT.start <= alert.id < FAULT.stop} <= {"m0", "m1"}

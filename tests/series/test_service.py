@@ -8,7 +8,7 @@ import pytest
 
 from oddlink.series.train import train
 from oddlink_service.client import Client
-from tests.series.cases import FAULT, changed, frame_of, scorer_for, untimed
+from tests.series.cases import FAULT, changed, frame_of, scorer_for, shifted, untimed
 from tests.servers import RedisServer, wait_until
 from tests.service import Service
 
@@ -17,7 +17,8 @@ from tests.service import Service
 def service(folder, past, tmp_path_factory):
     plain = tmp_path_factory.mktemp("untimed")
     train(untimed(past)).save(plain)
-    models = [*(f"{name}={folder}" for name in ("agree", "bad", "seen", "refit", "due", "client")), f"plain={plain}"]
+    names = ("agree", "bad", "seen", "refit", "fault", "due", "client")
+    models = [*(f"{name}={folder}" for name in names), f"plain={plain}"]
     options = ["--series-metrics", 3, "--refit-rows", 1500, *(f"--model={model}" for model in models)]
     with RedisServer() as redis, Service("--redis-url", redis.url, *options, token="s" * 32) as service:
         yield service
@@ -119,6 +120,13 @@ def test_a_refit_ends_drift_without_stopping_the_service(service, calm):
     assert first["results"][-1]["alert"]
     assert sum(result["alert"] for result in second["results"]) <= 4
     assert service.metric("oddlink_series_drifted", graph="refit") == 0
+
+
+def test_a_served_refit_leaves_out_an_open_fault(service, calm):
+    rows = frame_of(shifted(calm[:350], 4, 3, start=100)).to_dicts()
+    post(service, "fault", rows[:300])
+    assert "are left out" in service.http.post("/v1/series/fault/refit").json()["notes"][0]
+    assert all(result["alert"] for result in post(service, "fault", rows[300:])["results"][2:])
 
 
 def test_a_refit_that_is_due_happens_unasked(service, calm):

@@ -58,6 +58,17 @@ class Recent:
         self._table.touch(places, self._state.position)
         self._count += len(rows.t)
 
+    def held(self) -> Judged:
+        """A copy of all, in the order in which they came."""
+        return Judged(*(self._table[name][self._last_places(self.room)] for name in Judged._fields))
+
+    def replace(self, rows: Judged, columns: Array) -> None:
+        """By the rows of another model. `columns` has each series' place in them, or -1."""
+        self._count[0] = 0
+        self.add(
+            Judged(*(each if each.ndim == 1 else np.where(columns < 0, np.nan, each[:, columns]) for each in rows))
+        )
+
     def last(self) -> Judged:
         return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 

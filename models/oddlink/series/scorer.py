@@ -18,6 +18,7 @@ from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import detector_named
 from oddlink.series.deviations import MOST_DRIFT, Rows, pooled
+from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
 from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
@@ -240,16 +241,26 @@ class SeriesScorer:
     def roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
         """Take the bundle's model, statistics and rows. Alerts, mutes, the threshold's rule and the count go on.
 
-        Unless the memory is replaced, rows that came after the bundle's last are kept, so no window has a hole.
+        Unless the memory is replaced, rows that came after the bundle's last are kept, so no window has a hole, and
+        the recent rows stay as they were scored.
         """
         self.check_roll_out(bundle)
         rule, held, timed = rule_of(self._judge.alarm[0]), self.memory.history(), self.settings.grid.timed
+        shown, columns, latest = self.recent.held(), self.columns, self.memory.latest
         take_fitted(self.state, bundle)
         self._open()
         self._tally["fitted_at"] = self._tally["rows"]
-        self.apply(SetThreshold(rule))
         if not replace_memory and timed == self.settings.grid.timed and held.t is not None:
+            if self.memory.latest < latest + self.settings.grid.step:
+                self.recent.replace(shown, np.array([columns.get(name, -1) for name in self.names]))
             self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
+        self.apply(SetThreshold(rule))
+
+    def kept(self, rows: int | None = None) -> tuple[History, Array]:
+        """For a refit: a copy of the latest rows, and which of them are a fault's."""
+        history = self.memory.history(rows)
+        assert history.t is not None
+        return history, faulty(history.t, self.casebook, self.settings, int(self._tally["rows"][0]), self.memory.latest)
 
     def _take_glance(self) -> None:
         views, last = self._detector.views, self.recent.last()

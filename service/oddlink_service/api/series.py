@@ -130,7 +130,7 @@ async def post_refit(
     service: TheService,
     rows: Annotated[int | None, Query(description="Left out: all that are kept.", ge=FEWEST_ROWS)] = None,
 ) -> Response:
-    """Train anew on the latest rows, and roll the model out to every replica. Scoring goes on meanwhile."""
+    """Train anew on the latest rows, less those of faults, and roll the model out. Scoring goes on meanwhile."""
     bundle = await refit(await service.replicas.get(name, "series"), rows)
     return reply(Refitted(bundle.model.name, *(bundle.training[fact] for fact in ("rows", "series", "notes"))))
 

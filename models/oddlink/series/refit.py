@@ -1,0 +1,24 @@
+"""A bundle from the rows that a set has kept, less those of faults."""
+
+from oddlink.compiled import Array
+from oddlink.errors import TrainingError
+from oddlink.series.history import History
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.settings import SeriesOptions
+from oddlink.series.train import train
+from oddlink.training.bundle import Bundle
+
+
+def refitted(history: History, faulty: Array, options: SeriesOptions) -> Bundle:
+    """`history` and `faulty` are from `SeriesScorer.kept`."""
+    if not faulty.any():
+        return train(history, options)
+    note = f"{faulty.sum():,} rows of {len(history):,} are left out, for incidents that are unresolved or malicious"
+    try:
+        bundle = train(history[~faulty], options)
+    except TrainingError as error:
+        raise TrainingError(f"{error}: {note}") from None
+    # The rows stay in memory: for the next windows, and for a later refit if the verdict is benign.
+    state = bundle.state()
+    SeriesScorer(state).memory.take(history[int(faulty.argmax()) :])
+    return Bundle.of(state, bundle.training | {"notes": [note, *bundle.training["notes"]]})

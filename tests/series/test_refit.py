@@ -1,0 +1,89 @@
+"""What a refit learns of incidents, and what it leaves out."""
+
+import numpy as np
+import pytest
+
+from oddlink.commands import Freeze, SetThreshold, SetVerdict
+from oddlink.errors import TrainingError
+from oddlink.events.batch import pack_numbers
+from oddlink.series.refit import refitted
+from oddlink.settings import Threshold
+from tests.series.cases import PAST, changed, scorer_for, shifted, untimed
+
+
+@pytest.fixture
+def scorer(scorer):
+    """Without chance alerts, and frozen, so that an incident lasts as long as its fault."""
+    scorer.apply(SetThreshold(Threshold("fixed", 4)))
+    scorer.apply(Freeze(True))
+    return scorer
+
+
+def refit(scorer, rows=None):
+    bundle = refitted(*scorer.kept(rows), scorer.settings.options)
+    scorer.roll_out(bundle)
+    return bundle
+
+
+def left_out(scorer):
+    """Counted from the first row after the history."""
+    return set((np.flatnonzero(scorer.kept()[1]) - PAST).tolist())
+
+
+def judge(scorer, verdict, incident=1):
+    scorer.apply(SetVerdict(incident, verdict, 0.0))
+
+
+@pytest.mark.parametrize("times", [lambda rows: rows, untimed])
+def test_a_fault_that_is_open_goes_on_alerting_after_a_refit(past, calm, times):
+    scorer, rows = scorer_for(times(past)), times(shifted(calm[:400], 4, 3, start=100))
+    batch = rows[:300].batch()
+    batch.arrived = pack_numbers([2e9] * 300)
+    before = scorer.score(batch)
+    assert set(range(100, 300)) <= left_out(scorer) <= set(range(300))
+    assert "rows of 2,300 are left out" in refit(scorer).training["notes"][0]
+    assert scorer.recent.read(scorer.recent.places(300), {}).score == before.score.tolist()
+    after = scorer.score(rows[300:].batch())
+    assert after.alert[2:].all()
+    assert not any(result.flags for result in after.results())
+
+
+def test_a_fault_that_is_over_is_left_out_only_while_it_is_judged_malicious(scorer, calm):
+    rows = changed(calm[:700], slice(100, 500), 4, shifted(calm, 4, 3).values[100:500, 4])
+    scorer.score(rows.batch())
+    assert not left_out(scorer)
+    judge(scorer, "malicious")
+    assert set(range(100, 500)) <= left_out(scorer) <= set(range(40, 580))
+    refit(scorer)
+    assert scorer.score(shifted(calm, 4, 3)[700:750].batch(), record=False).alert[2:].all()
+    judge(scorer, "benign")
+    history, faulty = scorer.kept()
+    np.testing.assert_array_equal(history.values[PAST : PAST + 700], rows.values)
+    assert not faulty.any()
+
+
+@pytest.mark.parametrize(("verdict", "stop", "left"), [("benign", 200, False), ("malicious", 900, True)])
+def test_a_verdict_holds_for_as_long_as_the_fault_goes_on(scorer, calm, verdict, stop, left):
+    rows = shifted(calm, 4, 3, start=100)
+    scorer.score(rows[:150].batch())
+    judge(scorer, verdict)
+    scorer.score(rows[150:stop].batch())
+    assert scorer.casebook.opened == 2
+    assert (120 in left_out(scorer), 170 in left_out(scorer), stop - 1 in left_out(scorer)) == (left,) * 3
+
+
+def test_a_lasting_change_is_learned_and_a_new_fault_in_its_incident_is_not(scorer, calm):
+    rows = shifted(shifted(calm, 4, 3), 9, 4, start=1500)
+    scorer.score(rows[:1500].batch())
+    assert not left_out(scorer)
+    scorer.score(rows[1500:1600].batch())
+    assert scorer.casebook.opened == 1
+    refit(scorer, 1600)
+    assert {alert.source for alert in scorer.score(rows[1600:1700].batch()).alerts} == {"m9"}
+    assert scorer.score(shifted(calm, 4, 3)[1700:].batch()).alert[30:].mean() < 0.02
+
+
+def test_a_refit_with_too_few_rows_left_says_why(scorer, calm):
+    scorer.score(shifted(calm[:200], 4, 3).batch())
+    with pytest.raises(TrainingError, match="there are 0: 150 rows of 150 are left out"):
+        refit(scorer, 150)
