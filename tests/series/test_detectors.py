@@ -94,14 +94,15 @@ def test_two_series_that_drift_apart_within_their_bands_are_caught_by_the_graph_
     assert not scorer_for(past, detector="zscore").score(later.batch()).alert[FAULT].any()
 
 
-def test_gdn_sees_a_spike_as_plainly_when_neighbors_have_vanished(past, calm, monkeypatch):
+def test_gdn_still_sees_a_spike_when_its_group_has_vanished(past, calm, monkeypatch):
     monkeypatch.setattr(gdn_network, "_STEPS", 200)
-    bundle, rows = train(past, SeriesOptions(detector="gdn")), shifted(calm[:400], 0, 8, start=399)
+    bundle, spikes = train(past, SeriesOptions(detector="gdn")), slice(100, 1000, 30)
+    rows = changed(calm[:1000], spikes, 0, shifted(calm, 0, 8).values[spikes, 0])
     whole, holed = (
-        SeriesScorer(bundle.state()).score(changed(rows, slice(50, None), gone, np.nan).batch()).deviations[-1, 0]
-        for gone in ([], [2, 3])
+        SeriesScorer(bundle.state()).score(changed(rows, slice(50, None), gone, np.nan).batch()).deviations[spikes, 0]
+        for gone in ([], [1, 2, 3])
     )
-    assert holed > 0.9 * whole
+    assert holed.mean() > 0.8 * whole.mean()
 
 
 def test_a_lone_pair_among_many_series_is_caught():

@@ -181,8 +181,8 @@ def test_a_constant_series_that_has_stepped_hides_no_other_fault(past, later, st
     steady, stepped = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
     rows = changed(later, slice(None), 11, 3)
     found = [steady.score(rows.batch()), stepped.score(changed(rows, slice(step, None), 11, 4).batch())]
-    named = [sum({"m0", "m1"} <= set(alert.edge["values"]) for alert in scores.alerts) for scores in found]
-    assert named[1] >= 0.5 * named[0] > 10
+    named = [sum(each["name"] == "m0" for alert in scores.alerts for each in alert.edge["series"]) for scores in found]
+    assert named[1] >= 0.95 * named[0] > 10
 
 
 def test_a_constant_series_that_begins_to_vary_gets_a_scale(past, calm):
