@@ -180,3 +180,7 @@ def test_logons_without_attributes_train_and_score(name):
 def test_a_gap_or_a_backlog_raises_no_storm(bundle, history, delay):
     normal = office(150, seed=2, start=history["t"][-1] + delay, people=30)
     assert scorer_of(bundle).score(batch_of(normal)).alert.mean() < 0.2
+
+
+def test_a_fresh_bundle_is_calibrated_from_its_first_row(name, in_one_request):
+    assert (in_one_request(name)[0][:50] >= 1).mean() < 0.4

@@ -6,7 +6,7 @@ import torch
 from oddlink.detectors.contract import KINDS, TrainingOptions
 from oddlink.detectors.profile.fitting import build, served
 from oddlink.detectors.profile.network import NAMED, inputs_of, run
-from oddlink.errors import BundleError, TrainingError
+from oddlink.errors import BundleError, InputError, TrainingError
 from oddlink.events.frames import batch_of
 from oddlink.graph.memory import Features
 from oddlink.scorer import GraphScorer
@@ -100,3 +100,8 @@ def test_a_retrained_model_takes_over_the_live_memory(edge_bundle, edge_stream):
     retrained = train(newer, like=served_now, options=TINY)
     scorer.roll_out(retrained, replace_memory=False)
     assert (scorer.describe().model, scorer.node("stranger").count) == (retrained.model.name, 30)
+
+
+def test_a_device_that_cannot_train_is_named():
+    with pytest.raises(InputError, match="device 'abacus' cannot be used"):
+        train(office(400), options=TrainingOptions(device="abacus"))

@@ -18,8 +18,9 @@ from oddlink.detectors.neural.layers import DROPOUT_RANDOM, TimeEncoding
 from oddlink.detectors.neural.network import Network, Sizes
 from oddlink.detectors.neural.threads import in_threads, one_core, thread_count
 from oddlink.detectors.profile.prior import structure_prior
-from oddlink.errors import InputError, TrainingError
+from oddlink.errors import TrainingError
 from oddlink.progress import Progress
+from oddlink.training.devices import device_named
 from oddlink.training.metrics import auc
 from oddlink.training.negatives import BENIGN, Sample, Sampler, sampler
 
@@ -74,7 +75,7 @@ def fit_network(
     progress: Progress,
 ) -> Trained:
     """Train once for each learning rate, and keep the weights that do best on the end of the history."""
-    device = _device(options.device)
+    device = device_named(options.device)
     count = len(history.edges.records)
     if count < _FEWEST_EDGES:
         raise TrainingError(f"a neural detector needs at least {_FEWEST_EDGES} edges to fit on, and there are {count}")
@@ -111,15 +112,6 @@ def _edges(options: TrainingOptions, epoch: int) -> int:
         return min(DEFAULT_EPOCHS * epoch, DEFAULT_EDGES)
     edges = (options.epochs or MOST_EPOCHS) * epoch
     return min(edges, options.max_edges or edges)
-
-
-def _device(name: str) -> torch.device:
-    try:
-        probe = torch.ones(1, device=name)
-        probe.item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"the device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return probe.device
 
 
 class _Run:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlink.compiled import Array
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import History, TrainingOptions
 from oddlink.errors import TrainingError
@@ -26,6 +27,8 @@ from oddlink.training.fit_encoding import fit_encoder
 FEWEST_ROWS = 300
 _FEWEST_TIMES = 10
 _HELD_OUT, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 100, 200_000
+_MOST_WARMING = 3_000
+"""Rows before the held-out part that a slow detector scores, so that it comes to that part with a calibration."""
 _MOST_FITTED = 2_000_000
 """Rows before the held-out part that a detector is fitted on. Earlier ones only build memory."""
 _NO_LIMITS = Limits(nodes=1_000_000_000, pairs=1_000_000_000)
@@ -78,8 +81,7 @@ def _held_out_from(frame: pl.DataFrame) -> int:
     """The first row of the part that is kept for calibration. It begins a timestamp."""
     if len(frame) < FEWEST_ROWS:
         raise TrainingError(f"the history has {len(frame)} usable rows, and training needs at least {FEWEST_ROWS}")
-    times = frame[time_column(frame)].to_numpy()
-    starts = np.flatnonzero(np.diff(times)) + 1
+    starts = _timestamp_starts(frame)
     if len(starts) + 1 < _FEWEST_TIMES:
         found = f"only {len(starts) + 1} timestamps" if len(starts) else "one timestamp"
         raise TrainingError(
@@ -87,6 +89,11 @@ def _held_out_from(frame: pl.DataFrame) -> int:
         )
     wanted = len(frame) - min(max(_HELD_OUT * len(frame), _FEWEST_HELD_OUT), _MOST_HELD_OUT)
     return int(starts[np.abs(starts - wanted).argmin()])
+
+
+def _timestamp_starts(frame: pl.DataFrame) -> Array:
+    """But for the first."""
+    return np.flatnonzero(np.diff(frame[time_column(frame)].to_numpy())) + 1
 
 
 def _encoder_like(like: Bundle, frame: pl.DataFrame) -> Encoder:
@@ -131,12 +138,15 @@ def _history(frame: pl.DataFrame, encoder: Encoder, options: TrainingOptions, pr
 
 def _replay(passes: Passes, frame: pl.DataFrame, cut: int, hide_ties: bool, progress: Progress) -> None:
     """Build the state. The detector's calibration starts anew at `cut`, where the rows that it never saw begin."""
-    done = 0
-    for part in (frame.head(cut), frame.slice(cut)):
-        if done:
+    done = scored_from = 0
+    if not passes.detector.fused:
+        starts = _timestamp_starts(frame)
+        scored_from = int(starts[starts <= cut - min(len(frame) - cut, _MOST_WARMING)].max(initial=0))
+    for part in (frame[:scored_from], frame[scored_from:cut], frame[cut:]):
+        if done == cut:
             passes.judge.recalibrate_detector(_edges_by_relation(part))
         for piece in pieces(part, hide_ties):
-            if done < cut and not passes.detector.fused:
+            if done < scored_from:
                 passes.remember(batch_of(piece), hide_ties)
             else:
                 passes.run(batch_of(piece), np.arange(len(piece)), learn=True, hide_ties=hide_ties)

@@ -14,6 +14,7 @@ from oddlink.detectors.profile.prior import STRUCTURE, structure_prior
 from oddlink.errors import InputError, TrainingError
 from oddlink.graph.memory import FEATURES, MESSAGE_FEATURES
 from oddlink.progress import Progress
+from oddlink.training.devices import device_named
 
 _BATCH = 512
 _EPOCHS, _FEWEST_STEPS = 1, 300
@@ -31,6 +32,7 @@ _VALIDATED = 0.1
 def fit_network(history: History, options: TrainingOptions, progress: Progress) -> Fitted:
     if options.sizes:
         raise InputError("profile's network has no sizes to set")
+    device_named(options.device)
     examples = make_examples(history, options, progress)
     if not (examples.classes > 0).any() or not (examples.classes == 0).any():
         raise TrainingError("no edge of the history can be told from a perturbed one")
