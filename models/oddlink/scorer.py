@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 import numpy as np
 
-from oddlink.alerting.casebook import Casebook
+from oddlink.alerting.casebook import MAX_PAIRS, Casebook
 from oddlink.alerting.explanation import NOT_FILED, explain_rows
 from oddlink.alerting.filed import alerts_of
-from oddlink.alerting.incidents import Incident
+from oddlink.alerting.incidents import AlertQuery, Incident
 from oddlink.alerting.judge import Judged
 from oddlink.alerting.result import Explain
 from oddlink.alerting.verdicts import apply_verdict
@@ -168,7 +168,8 @@ class GraphScorer:
             case AddMute() | RemoveMute() | SetVerdict():
                 answer = self.casebook.apply(command)
                 if isinstance(answer, Incident):
-                    apply_verdict(answer, self.passes.directory, self.passes.judge)
+                    alerts = self.casebook.alerts(AlertQuery(incident=answer.id, limit=MAX_PAIRS)).items
+                    apply_verdict(answer, alerts, self.passes.directory, self.passes.judge)
                 return answer
             case Freeze():
                 self.passes.directory.frozen = command.frozen

@@ -7,6 +7,7 @@ import pytest
 from oddlink.commands import AddMute, Freeze, SetVerdict
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
+from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from tests.conftest import QUICK, office
 
@@ -108,10 +109,25 @@ def test_a_verdict_decides_whether_a_pair_alerts_from_then_on(graph, verdict, al
     assert set(later["alert"]) == {alerts}
 
 
+def test_a_benign_verdict_on_one_edge_does_not_excuse_a_flood_and_one_on_the_flood_does(graph):
+    for count, alerts in ((1, True), (3000, True), (3000, False)):
+        sent = amid(graph, edges("stranger", "server-3", 60 + np.arange(count) / 5, "telnet", 1e6), days=0.01)
+        assert sent["alert"][-1] == alerts
+        for incident in graph.casebook.incidents().items:
+            graph.apply(SetVerdict(incident.id, "benign", 0.0))
+
+
+@pytest.mark.parametrize("gap", [0.05, 1.0, 2.0])
+def test_a_steady_feed_to_one_host_is_quiet_from_a_cold_start(gap):
+    feed = edges([f"client-{n}" for n in range(9)], "server", 1e9 + gap * np.arange(40_000))
+    assert not GraphScorer.cold().score_frame(feed)["alert"].any()
+
+
 @pytest.mark.parametrize("columns", [["auth"], ["bytes"], ["auth", "bytes"]], ids="-".join)
-def test_a_value_that_is_left_out_is_no_anomaly(graph, edge_stream, columns):
+def test_a_value_that_is_left_out_is_no_anomaly(graph, edge_bundle, edge_stream, columns):
     normal = edge_stream.filter(pl.col("u") != "stranger")
-    assert (graph.score_frame(normal.drop(columns))["score"] > 2).mean() < 0.02
+    whole = GraphScorer(Bundle.load(edge_bundle).state()).score_frame(normal)["score"]
+    assert (graph.score_frame(normal.drop(columns))["score"] > 2).mean() < (whole > 2).mean() + 0.003
 
 
 @pytest.mark.parametrize(("drifts", "alerts"), [(False, True), (True, False)], ids=["once", "drifting"])

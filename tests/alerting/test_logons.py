@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddlink.commands import SetVerdict
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.company.simulation import CAMPAIGNS, midnight, simulate
@@ -129,6 +130,51 @@ def test_a_blatant_logon_alerts_for_days_however_often_it_repeats(logons, logon_
     repeats = pl.DataFrame([odd | {"time": midnight(9) + 600.0 * n} for n in range(3 * 144)])
     stream = pl.concat([logon_stream.filter(label=0), repeats], how="diagonal_relaxed").sort("time")
     assert logons.score_frame(stream).filter(stream["label"] == 1)["alert"].all()
+
+
+@pytest.mark.parametrize("accounts", [1, 60], ids=["brute force", "spray"])
+def test_guesses_that_come_every_night_never_settle(logons, logon_history, accounts):
+    people, now = routine_logons(logon_history, accounts), logons.describe().time
+    for night in range(12):
+        guess = {"source": people[0]["source"], "destination": "vault", "outcome": "failure"}
+        tries = [people[n % len(people)] | guess | {"time": now + night * DAY + 2 * n} for n in range(200)]
+        assert logons.score_frame(pl.DataFrame(tries))["alert"][-100:].all()
+
+
+def test_a_benign_verdict_excuses_failures_only_if_its_incident_had_them(logons, logon_history):
+    (guest, owner), now = routine_logons(logon_history, 2), logons.describe().time
+    odd = guest | {"source": owner["source"]}
+
+    def alerts_until_judged(start, count, outcome):
+        tries = pl.DataFrame([odd | {"time": now + start + n, "outcome": outcome} for n in range(count)])
+        alert = logons.score_frame(tries, record=True)["alert"][-1]
+        for incident in logons.casebook.incidents().items:
+            logons.apply(SetVerdict(incident.id, "benign", 0.0))
+        return alert
+
+    assert alerts_until_judged(60, 1, "success")
+    assert not alerts_until_judged(120, 1, "success")
+    assert alerts_until_judged(180, 300, "failure")
+    assert not alerts_until_judged(600, 300, "failure")
+
+
+@pytest.mark.parametrize("start", [0.0, 2.67, 4.67], ids=["Monday", "Wednesday at four", "Friday at four"])
+def test_a_cold_start_keeps_to_the_budget_on_each_day(start):
+    company = simulate(users=300, days=12, seed=7, attacks=False).filter(pl.col("time") >= midnight(0) + start * DAY)
+    cold = GraphScorer.cold()
+    cold.score_frame(company, record=True)
+    days = [int(incident.first // DAY) for incident in cold.casebook.incidents().items]
+    assert np.unique_counts(days).counts.max(initial=0) <= 10
+
+
+def test_a_cold_start_on_a_busy_feed_whose_times_begin_at_zero_is_quiet():
+    random = np.random.default_rng(0)
+    people = random.zipf(1.3, 6000) % 500
+    servers = (people + random.zipf(1.6, 6000)) % 60
+    names = {"user": ("u", people), "source": ("pc", people), "destination": ("server", servers)}
+    feed = pl.DataFrame({end: [f"{prefix}{n}" for n in numbers] for end, (prefix, numbers) in names.items()})
+    feed = feed.with_columns(time=pl.int_range(6000) / 20, outcome=pl.lit("success"))
+    assert GraphScorer.cold().score_frame(feed)["alert"].mean() < 0.002
 
 
 def test_a_spray_alerts_in_a_graph_that_has_seen_nothing_else():

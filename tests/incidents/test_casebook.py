@@ -142,6 +142,13 @@ def test_a_mute_withholds_its_node_or_its_pair_until_it_ends():
         book.check(RemoveMute(pair.id))
 
 
+def test_a_mute_in_capitals_holds_for_a_logon_in_lower_case_and_not_for_a_plain_node():
+    book = Desk().book
+    book.apply(AddMute("PC234", None, START + HOUR, "", START))
+    assert book.muted(alert(0, "host:pc234", "host:x"))
+    assert not book.muted(alert(0, "pc234", "x"))
+
+
 def test_at_the_limit_a_mute_can_be_extended_and_an_ended_one_makes_room():
     book = Desk(mutes=1).book
     book.apply(AddMute("a", None, 10.0, "", 0.0))

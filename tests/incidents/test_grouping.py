@@ -225,6 +225,13 @@ def test_the_odd_logons_of_a_hosts_own_user_are_no_part_of_a_path_through_that_h
     assert desk.book.incident(intrusion).summary == "Lateral movement from a through b to c in 60 s, as ann."
 
 
+def test_a_hosts_own_account_that_acts_oddly_just_after_an_odd_logon_there_is_the_next_hop():
+    desk = Desk()
+    desk.logon("ann", "a", "b", 0)
+    desk.logon("bob", "b", "c", 600, at_home=True)
+    assert desk.only().path == ["host:a", "host:b", "host:c"]
+
+
 def test_plain_edges_are_one_path_across_a_hop_that_did_not_alert():
     desk, near = Desk(), [Neighbor("b", "u", 0.6, "", "entry"), Neighbor("a", "u", 0.5, "", "origin")]
     desk.edge("a", "b", 0)

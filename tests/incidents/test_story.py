@@ -30,7 +30,7 @@ def test_spraying_names_the_account_that_got_in_however_late():
     desk.logon("u7", "evil", "dc", 300, hubs=["host:dc"])
     assert told(desk) == (
         "spraying",
-        "Password spraying from evil: 300 accounts failed to log on to dc in 5 min, and u7 got in.",
+        "Password spraying from evil: at least 300 accounts failed to log on to dc in 5 min, and u7 got in.",
     )
     assert 300 in desk.only().alerts
 
@@ -46,7 +46,7 @@ def test_an_account_that_stands_in_for_a_missing_end_is_not_called_a_host():
     desk = Desk()
     for n in range(6):
         desk.edge("host:evil", f"user:u{n}", n, account=f"user:u{n}", failed=True)
-    assert told(desk) == ("spraying", "Password spraying from evil: 6 accounts failed to log on in 5 s.")
+    assert told(desk) == ("spraying", "Password spraying from evil: at least 6 accounts failed to log on in 5 s.")
 
 
 def test_a_scan_is_one_source_and_many_targets():
@@ -107,7 +107,19 @@ def test_movement_after_spraying_tells_both():
         desk.logon(f"u{n}", "evil", "vpn", n, failed=True)
     desk.logon("u7", "evil", "vpn", 40)
     desk.logon("u7", "vpn", "db", 60)
-    assert told(desk)[1] == "Lateral movement from evil through vpn to db in 60 s, as u7, with 30 accounts sprayed."
+    assert told(desk)[1] == (
+        "Lateral movement from evil through vpn to db in 60 s, as u7, with 30 accounts sprayed, and u7 got in."
+    )
+
+
+def test_a_success_at_a_host_that_refused_nothing_is_no_break_in():
+    desk = Desk()
+    for n in range(200):
+        desk.logon("ann", "pc", "vault", n, failed=True)
+    desk.logon("ann", "pc", "mail", 9 * 3600)
+    assert told(desk)[1] == (
+        "Brute force from pc: at least 200 failed logons as ann to vault in 3 min; ann also logged on to mail."
+    )
 
 
 def test_a_few_hosts_in_a_working_day_are_no_scan_and_a_slip_at_the_keyboard_is_no_brute_force():

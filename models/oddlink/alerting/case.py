@@ -17,7 +17,7 @@ MAX_EVIDENCE = 100
 MAX_NEIGHBORS = 24
 _FIRST_ALERTS = 20
 """So many are evidence whatever they hold. Later ones must bring something new."""
-_STEPS_OF_ONE_KIND = 24
+STEPS_OF_ONE_KIND = 24
 """Failures, or successes of one source: a scan must leave room for the hop that follows it."""
 _FEW = 8
 """A new name is news while its tally has no more than this."""
@@ -67,6 +67,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     arrived: float | None = None
     count: int = 0
     failures: int = 0
+    last_failure: float = 0.0
     new_pairs: int = 0
     at_home: int = 0
     score: float = 0.0
@@ -115,7 +116,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         if alert.account is not None:
             fewest = min(fewest, _count(self.refused if alert.failed else self.accounts, alert.account))
         count = self.count = self.count + 1
-        self.failures += alert.failed
+        if alert.failed:
+            self.failures, self.last_failure = self.failures + 1, max(self.last_failure, alert.t)
         self.new_pairs += alert.new_pair
         self.at_home += alert.at_home
         if alert.t > self.last:
@@ -154,7 +156,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
             for name, count in theirs.items():
                 _count(mine, name, count)
         self.count += other.count
-        self.failures += other.failures
+        self.failures, self.last_failure = self.failures + other.failures, max(self.last_failure, other.last_failure)
         self.new_pairs += other.new_pairs
         self.at_home += other.at_home
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
@@ -171,7 +173,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         self.expendable = self.expendable and other.expendable
 
     def _offer(self, step: Step) -> bool:
-        return self.alike.get("" if step.failed else step.source, 0) < _STEPS_OF_ONE_KIND and self.add_step(step)
+        return self.alike.get("" if step.failed else step.source, 0) < STEPS_OF_ONE_KIND and self.add_step(step)
 
     def _take_neighbors(self, alert: Filed) -> None:
         if self.count == 1 and alert.account is None and not (self.series or alert.on_path):

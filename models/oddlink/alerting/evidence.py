@@ -87,8 +87,11 @@ def learn_arrival(records: Records, edge: Record, parties: Record) -> None:
 
 
 @kernel
-def node_evidence(records: Records, row: Record, t: float) -> float:
-    """The row's oddity, and what its source or its account has piled up beyond the usual."""
+def node_evidence(records: Records, row: Record, t: float, worth: float) -> float:
+    """The row's oddity, and what its source or its account has piled up beyond the usual.
+
+    Both are already discounted to the `worth` of a new pair, so the row draws on the pile as if it were not.
+    """
     oddity, piled = float(row.oddity), 0.0
     if oddity <= 0.0:
         return 0.0
@@ -98,7 +101,7 @@ def node_evidence(records: Records, row: Record, t: float) -> float:
             failing = max(level_at(slow, FAILING, t, SLOW_SECONDS) - slow.usual[FAILING] - _SLIPS, 0.0)
             excess = level_at(slow, ODDITY, t, SLOW_SECONDS) - slow.usual[ODDITY] + _FAILED * failing
             piled = max(piled, excess / (1.0 + slow.usual[ODDITY] / _PILE))
-    return oddity + min(oddity, 1.0) * _PILE * math.log1p(piled / _PILE)
+    return oddity + min(oddity / worth, 1.0) * _PILE * math.log1p(piled / _PILE)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Failed logons: how far they exceed what is usual for a source, an account or a destination."""
 
+import numpy as np
+
 from oddlink.alerting.evidence import settledness
 from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, add, level_at, surprise
 from oddlink.alerting.records import ABSENT, FAILING, FAILURES, Records, actor_of
@@ -69,8 +71,14 @@ def _failing(node: Record, added: tuple[float, float], t: float, slow_share: flo
 
 
 @kernel
+def refusal(parties: Record) -> int:
+    """A number above 0 for the host of a failure."""
+    return int(np.int64(parties.target)) - ABSENT + 1
+
+
+@kernel
 def failure_evidence(records: Records, row: Record, t: float) -> float:
-    """For a failure, and for the success that ends a run of them.
+    """For a failure, and for the success that ends a run of them, at the host that refused or on a new pair.
 
     Slow retries of an old password go on for hours, so only their end is told. A host that is being sprayed from many
     sources shows it, but its own users' slips are not part of that.
@@ -78,7 +86,8 @@ def failure_evidence(records: Records, row: Record, t: float) -> float:
     parties = row.parties
     if not row.failed:
         actor = actor_of(parties)
-        if not records.nodes[actor].refused or parties.account == ABSENT:
+        refused_by = records.nodes[actor].refused_by
+        if not refused_by or parties.account == ABSENT or not (row.new_pair or refused_by == refusal(parties)):
             return 0.0
         of_actor = _failing(records.nodes[actor], (0.0, 0.0), t, 1.0)
         of_account = _failing(records.nodes[parties.account], (0.0, 0.0), t, 1.0)
@@ -95,10 +104,14 @@ def failure_evidence(records: Records, row: Record, t: float) -> float:
 
 @kernel
 def learn_failure(records: Records, row: Record, t: float, may_settle: bool) -> None:
+    """A source that has alerted by failing on a new pair is guessing. None of that becomes usual while it goes on."""
     parties, (fast, slow) = row.parties, _weights(records, row, t)
-    loudness = level_at(records.nodes[actor_of(parties)].slow, FAILING, t, SLOW_SECONDS) / _LOUD_SOURCE
+    actor = records.nodes[actor_of(parties)]
+    loudness = level_at(actor.slow, FAILING, t, SLOW_SECONDS) / _LOUD_SOURCE
     at_destination = 0.0 if parties.target == parties.source else 1.0 / (1.0 + loudness**2)
+    actor.guessing = loudness > 1.0 and (actor.guessing or (row.alert and row.new_pair))
+    settles = may_settle and not actor.guessing
     for slot, share in ((parties.source, 1.0), (parties.account, 1.0), (parties.target, at_destination)):
         if slot != ABSENT:
-            add(records.nodes[slot].fast, FAILURES, share * fast, t, FAST_SECONDS, may_settle)
-            add(records.nodes[slot].slow, FAILING, share * slow, t, SLOW_SECONDS, may_settle)
+            add(records.nodes[slot].fast, FAILURES, share * fast, t, FAST_SECONDS, settles)
+            add(records.nodes[slot].slow, FAILING, share * slow, t, SLOW_SECONDS, settles)

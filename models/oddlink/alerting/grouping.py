@@ -230,6 +230,8 @@ def _only_share_a_host(alert: Filed, case: Case) -> bool:
         return False
     if alert.account in case.accounts or alert.account in case.refused:
         return False
+    if alert.source in case.targets and len(case.targets) <= CROWD and alert.t - case.last <= NEAR_SECONDS:
+        return False  # too soon after a lone odd logon into the host: that is how its user's account is taken
     return alert.at_home or (case.at_home == case.count and alert.source not in case.targets)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from oddlink.alerting.burst import PLAIN_BURST, burst, learn_burst
 from oddlink.alerting.calibration import calibrated, observe
 from oddlink.alerting.evidence import arrival, edge_oddity, learn_arrival, learn_oddity, node_evidence, path_evidence
-from oddlink.alerting.failures import failure_evidence, learn_failure, weather
+from oddlink.alerting.failures import failure_evidence, learn_failure, refusal, weather
 from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.normality import count_row, crowd_discount, trimmed
+from oddlink.alerting.normality import HIGH, count_row, crowd_discount, trimmed, youth_discount
 from oddlink.alerting.parts import (
     BURST,
     EDGE_PARTS,
@@ -26,6 +26,7 @@ from oddlink.alerting.parts import (
     PLAIN_ROW,
     RARITY,
     fuse,
+    tempered,
 )
 from oddlink.alerting.rarity import learn_attributes, rarity
 from oddlink.alerting.records import ABSENT, PARTIES, Records, actor_of, read_parties
@@ -33,13 +34,22 @@ from oddlink.alerting.threshold import note_score
 from oddlink.alerting.trust import allowing_for_habit, learn_habit, learn_trust, suspicion, trust
 from oddlink.compiled import Array, Record, kernel
 from oddlink.detectors.contract import HEADS, Logits
-from oddlink.graph.edges import BENIGN, BLANK, MALICIOUS, PLAIN, USER_TO_SOURCE, group_end
+from oddlink.graph.edges import (
+    BENIGN,
+    BLANK,
+    BURSTS_ARE_USUAL,
+    FAILING_IS_USUAL,
+    MALICIOUS,
+    PLAIN,
+    USER_TO_SOURCE,
+    group_end,
+)
 from oddlink.graph.neighborhood import ring_tag
 from oddlink.intrinsics import AHEAD, prefetch, wipe
 
 FLAGS = ("new_pair", "new_node", "self_loop", "late", "ahead", "failed", "warming")
 _VERDICT_CAP = 1.0
-"""No part of an edge on a pair judged benign scores above this."""
+"""No part of an edge on a pair judged benign scores above this, but for a burst or failures that were not judged."""
 _PLAIN_TO_SEE = 5.0
 """Failures that score this alert even in a graph that has seen nothing else: about sixty in a row."""
 _DECIMALS = 1e4
@@ -122,7 +132,7 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     row.late, row.ahead, row.failed = lead.late, lead.ahead, lead.failed
     for part in range(len(PARTS)):
         row.parts[part] = row.raw[part] = np.nan
-    highest, lingering, benign = -1.0, -math.inf, True
+    highest, lingering, excused = -1.0, -math.inf, True
     for index in range(first, last):
         edge = sitting.edges[index]
         _prepare(records, edge, sitting.edges[min(index + AHEAD, len(sitting.edges) - 1)])
@@ -130,14 +140,17 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
         if score > highest:
             highest, row.relation = score, edge.relation
         lingering = max(lingering, suspicion(records.pairs[edge.pair], edge))
-        benign &= edge.verdict == BENIGN
+        excused &= _is_excused(edge, FAILING_IS_USUAL)
 
+    worth = youth_discount(records) if scales.fused else 1.0
     if scales.fused:
         if row.failed:
             row.oddity *= 1.0 - weather(records, row.parties)
-        row.raw[EVIDENCE], row.raw[PATH] = node_evidence(records, row, lead.t), path_evidence(records, row, lead.t)
+        row.oddity *= worth
+        row.raw[EVIDENCE] = node_evidence(records, row, lead.t, worth)
+        row.raw[PATH] = path_evidence(records, row, lead.t)
         if family == LOGON_ROW:
-            row.raw[FAILED] = 0.0 if benign else failure_evidence(records, row, lead.t)
+            row.raw[FAILED] = 0.0 if excused else failure_evidence(records, row, lead.t)
         for part in range(EDGE_PARTS, len(PARTS)):
             if not math.isnan(row.raw[part]):
                 row.parts[part] = calibrated(scales.curves[family, part], np.float64(row.raw[part]))
@@ -145,7 +158,10 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
     else:
         row.fused = row.parts[LEARNED] * LN_10
     if not math.isnan(row.fused):
-        score = max(trimmed(records, calibrated(scales.curves[family, FUSED], row.fused)), lingering)
+        score = calibrated(scales.curves[family, FUSED], row.fused)
+        if score > HIGH:
+            score = max(tempered(score, row.fused, worth**2), HIGH)
+        score = max(trimmed(records, score), lingering)
         row.score = np.rint(score * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
     row.warming = scales.curves[family, FUSED].seen < scales.quiet_rows
@@ -154,6 +170,11 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
         localize(records, edges, row, sitting.suspects[lead.row])
         for end, slot in enumerate((row.parties.account, row.parties.source, row.parties.target)):
             row.hubs[end] = slot != ABSENT and is_hub(records, slot)
+
+
+@kernel
+def _is_excused(edge: Record, excuse: int) -> bool:
+    return bool(edge.verdict == BENIGN and edge.excuses & excuse)
 
 
 @kernel
@@ -187,7 +208,7 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
         if math.isnan(reading.raw[part]):
             continue
         score = calibrated(scales.curves[edge.relation, part], np.float64(reading.raw[part]))
-        if edge.verdict == BENIGN:
+        if edge.verdict == BENIGN and (part != BURST or _is_excused(edge, BURSTS_ARE_USUAL)):
             score = min(score, _VERDICT_CAP)
         if part == LEARNED and scales.fused:
             reading.learned = score
@@ -241,7 +262,7 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
             hold(records.pairs[edge.pair].fast)
         if row.score >= SUSPICIOUS:
             note_contact(records, edge, row.score)
-    records.nodes[actor_of(row.parties)].refused = lead.failed
+    records.nodes[actor_of(row.parties)].refused_by = refusal(row.parties) if lead.failed else 0
     if lead.failed:
         learn_failure(records, row, lead.t, may_settle)
     elif row.oddity > 0.0 and row.new_pair:

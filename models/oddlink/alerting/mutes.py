@@ -29,8 +29,10 @@ def bare(node: str) -> str:
 
 
 def spellings(name: str) -> tuple[str, ...]:
-    """The nodes that a person may mean by a name."""
-    return name, HOST_PREFIX + name, USER_PREFIX + name
+    """The nodes that a person may mean by a name. Logs that ignore case give their nodes in lower case."""
+    lower = name.lower()
+    prefixed = (prefix + each for each in (name, lower) for prefix in (HOST_PREFIX, USER_PREFIX))
+    return name, *prefixed, *((lower,) if bare(lower) != lower else ())
 
 
 class Mutes:
@@ -42,8 +44,8 @@ class Mutes:
         self._mutes = state.ledger("mutes", Mute)
         self._counters = state.ledger("mutes:counters", int)
         self._by_ends = {(mute.node, mute.peer): mute for mute in self._mutes.values()}
-        self._nodes: set[str] | None = None
-        """Every node that a mute may mean, once it has been asked for. Most alerts name none of them."""
+        self._until: dict[str, dict[str | None, float]] | None = None
+        """By every node and peer that a mute may mean, once it has been asked for."""
 
     def __len__(self) -> int:
         return len(self._by_ends)
@@ -52,22 +54,20 @@ class Mutes:
         return list(self._mutes.values())
 
     def withhold(self, alert: Alert | Filed) -> bool:
-        if self._nodes is None:
-            self._nodes = {name for node, _ in self._by_ends for name in spellings(node)}
-        if self._nodes.isdisjoint((alert.source, alert.target, alert.account)):
+        until = self._until = self._spelt_out() if self._until is None else self._until
+        if until.keys().isdisjoint((alert.source, alert.target, alert.account)):
             return False
         now = alert.t if alert.arrived is None else alert.arrived
-        for node, peer in _ends_of(alert):
-            for ends in (
-                (node, peer),
-                (bare(node), peer),
-                (node, peer and bare(peer)),
-                (bare(node), peer and bare(peer)),
-            ):
-                mute = self._by_ends.get(ends)
-                if mute is not None and now < mute.until:
-                    return True
-        return False
+        return any(now < until[node].get(peer, -math.inf) for node, peer in _ends_of(alert) if node in until)
+
+    def _spelt_out(self) -> dict[str, dict[str | None, float]]:
+        until: dict[str, dict[str | None, float]] = {}
+        for mute in self._by_ends.values():
+            for node in spellings(mute.node):
+                peers = until.setdefault(node, {})
+                for peer in spellings(mute.peer) if mute.peer else (None,):
+                    peers[peer] = max(peers.get(peer, -math.inf), mute.until)
+        return until
 
     def check_add(self, command: AddMute) -> None:
         if not command.node or command.peer == "":
@@ -93,19 +93,19 @@ class Mutes:
         mute = Mute(number, command.node, command.peer, command.until, command.note, command.at)
         self._mutes.put(number, mute, self._state.position)
         self._by_ends[mute.node, mute.peer] = mute
-        self._nodes = None
+        self._until = None
         return mute
 
     def remove(self, number: int) -> None:
         self.check_remove(number)
         mute = self._mutes[number]
         del self._by_ends[mute.node, mute.peer]
-        self._nodes = None
+        self._until = None
         self._mutes.remove(number, self._state.position)
 
     def erase(self, node: str) -> None:
         for mute in self.all():
-            if {mute.node, mute.peer} & {node, bare(node)}:
+            if any(name and node in spellings(name) for name in (mute.node, mute.peer)):
                 self.remove(mute.id)
 
 

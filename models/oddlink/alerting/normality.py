@@ -28,6 +28,10 @@ _LEAST_TRIM, _MOST_TRIM = -0.15, 0.3
 """So no attack can lower a score by more than a factor of two this way."""
 _CROWD, _CROWD_ROWS = 0.08, 100
 """The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
+_YOUNG, _YOUTH_SECONDS = 0.08, 7 * SLOW_SECONDS
+"""The share of its sources' hours with a new pair at which one is worth half in a new graph, and how that fades."""
+_LEAST_WORTH = 0.05
+"""Of a new pair in a young graph: a scan has to show even there."""
 _DRIFT_ROWS = 10_000
 
 
@@ -35,6 +39,7 @@ _DRIFT_ROWS = 10_000
 def count_row(records: Records, row: Record, t: float) -> float:
     """Count a row that was judged, and return its weight, from 0 to 1."""
     graph, weight = records.graph[0], 1.0
+    score = 0.0 if row.warming else row.score  # a first curve that discounted what it scores high would stay wrong
     elapsed = max(t - graph.pace_at, 0.0)
     _advance_pace(graph, t)
     for part, plainly in _PLAINLY_A_RUN:
@@ -44,18 +49,19 @@ def count_row(records: Records, row: Record, t: float) -> float:
         if slot == ABSENT:
             continue
         node = records.nodes[slot]
-        if row.score >= HIGH:
+        if score >= HIGH:
             node.high = node.high * kept(t - node.high_at, _HOUR) + 1.0
             node.high_at = max(node.high_at, t)
             weight = min(weight, ((_HIGH_AN_HOUR + _HIGH_SHARE * graph.pace) / node.high) ** 2)
         if end > 0 and node.extreme > 0.0:
             node.extreme = max(node.extreme * kept(t - node.fast.time, SLOW_SECONDS) - _EXTREME_SHARE, 0.0)
-        if end > 0 and row.score >= LOWEST_BUDGETED:
-            node.extreme += 1.0 if row.score < _SURELY_NOT_DUE else _EXTREME_A_DAY
+        if end > 0 and score >= LOWEST_BUDGETED:
+            node.extreme += 1.0 if score < _SURELY_NOT_DUE else _EXTREME_A_DAY
             weight = min(weight, (_EXTREME_A_DAY / node.extreme) ** 1.5)
     if not _joins_crowd(records, row, t):
-        weight = _ration(graph, row.score, weight, elapsed)
-    _learn_trim(graph, row.score, weight)
+        weight = _ration(graph, score, weight, elapsed)
+    if not math.isnan(row.fused):
+        _learn_trim(graph, score, weight)
     graph.pace += weight
     graph.judged += 1
     graph.high_share += ((row.score >= HIGH) - graph.high_share) / min(graph.judged, _DRIFT_ROWS)
@@ -80,11 +86,28 @@ def _learn_trim(graph: Record, score: float, weight: float) -> None:
 def _joins_crowd(records: Records, row: Record, t: float) -> bool:
     """Whether this is one of many sources that all do something new, as at a cold start or when a feed is added."""
     graph, actor = records.graph[0], records.nodes[actor_of(row.parties)]
-    novel = row.new_pair and not row.failed and t - actor.novel_at > _HOUR
+    novel = row.new_pair and not row.failed and t >= actor.novel_from
     if novel:
-        actor.novel_at = t
+        actor.novel_from = t + _HOUR
+    if novel or (not row.failed and int(t / _HOUR) > int(actor.fast.time / _HOUR)):
+        _count_hour(graph, novel, t)
     graph.novelty += (novel - graph.novelty) / min(graph.judged + 1, _CROWD_ROWS)
     return bool(novel and graph.novelty > _CROWD)
+
+
+@kernel
+def _count_hour(graph: Record, novel: bool, t: float) -> None:
+    """By sources and hours, so that it depends neither on how talkative a feed is nor on any one source."""
+    left = kept(t - graph.actor_hours_at, SLOW_SECONDS)
+    graph.actor_hours[0], graph.actor_hours[1] = left * graph.actor_hours[0] + 1.0, left * graph.actor_hours[1] + novel
+    graph.actor_hours_at = max(graph.actor_hours_at, t)
+    graph.youth = graph.actor_hours[1] / graph.actor_hours[0] * kept(t - graph.began, _YOUTH_SECONDS) / _YOUNG
+
+
+@kernel
+def youth_discount(records: Records) -> float:
+    """What a new pair is worth as evidence while routines are still being seen for the first time: about a week."""
+    return max(1.0 / (1.0 + float(records.graph[0].youth) ** 2), _LEAST_WORTH)
 
 
 @kernel
@@ -115,6 +138,7 @@ def _advance_pace(graph: Record, t: float) -> None:
     if age < FAST_SECONDS:
         graph.least_usual = graph.pace
     elif int(age / FAST_SECONDS) > int((graph.pace_at - graph.began) / FAST_SECONDS):
-        graph.least_usual = 0.5 * graph.pace * kept(age, SLOW_SECONDS)
+        an_hour = graph.pace / (1.0 - kept(age, _HOUR))  # the count has yet to fill up in the first hours
+        graph.least_usual = max(0.5 * graph.pace, 0.25 * an_hour) * kept(age, SLOW_SECONDS)
     graph.pace *= kept(t - graph.pace_at, _HOUR)
     graph.pace_at = max(graph.pace_at, t)

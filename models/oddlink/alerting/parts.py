@@ -29,7 +29,7 @@ _WEIGHTS = (
     # A company has hundreds of odd logons a day. What marks an intruder is that they pile up, or form a path.
     {"learned": 0.003, "burst": 0.00005, "rarity": 0.001, "evidence": 1.0, "path": 0.3, "failures": 0.3},
 )
-_FULLY_TRAINED = 10_000
+_FULLY_TRAINED = 4_000
 """Edges. A network that was fitted on a tenth as many keeps a ten-thousandth of its weight; rarity takes the rest."""
 
 _SLOPES = {
@@ -65,6 +65,13 @@ def fusion_weights(fitted_edges: int) -> Array:
     weights[:, RARITY] = np.maximum(weights[:, RARITY], (1.0 - trained) * weights[:, LEARNED])
     weights[:, LEARNED] *= trained
     return weights
+
+
+@kernel
+def tempered(score: float, fused: float, trust: float) -> float:
+    """Were the parts true to their scale, no score would pass this ceiling. Only a curve with some `trust` may."""
+    ceiling = math.log1p(math.exp(fused)) / LN_10
+    return min(score, ceiling + trust * (score - ceiling))
 
 
 @kernel

@@ -41,12 +41,13 @@ NODE = np.dtype(
         ("fast", gauges(ROLES + 1)),
         ("slow", gauges(2)),
         ("peers", "f4", (ROLES,)),  # the sum of the trust in its pairs
-        ("novel_at", "f8"),  # when it last was the source of a new pair
+        ("novel_from", "f8"),  # when a new pair of its own next counts towards the graph's novelty
         ("high_at", "f8"),
         ("high", "f4"),  # a decayed count of its high scores
         ("extreme", "f4"),  # the same of its highest, over a day
         ("tag", "u4"),
-        ("refused", "?"),  # its last logon as a source failed
+        ("refused_by", "i4"),  # see `refusal`; 0 unless its last logon as a source failed
+        ("guessing", "?"),  # see `learn_failure`
         ("peak", PEAK),
         ("entry", _ENTRY),
         ("attributes", attribute_counts(64)),
@@ -74,6 +75,9 @@ GRAPH = np.dtype(
         ("least_usual", "f8"),  # of any fast gauge
         ("room", "f8", (2,)),  # for high and for extreme scores to count as normal; see `normality`
         ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
+        ("actor_hours", "f8", (2,)),  # decayed counts of the hours in which a source acted, and had a new pair
+        ("actor_hours_at", "f8"),
+        ("youth", "f8"),  # 0 once the graph has seen its routines; see `normality`
         ("trim", "f8"),  # what is taken off high scores; see `normality`
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2

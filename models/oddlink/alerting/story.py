@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from oddlink.alerting.case import MAX_NAMES, Case, Step, commonest
+from oddlink.alerting.case import MAX_NAMES, STEPS_OF_ONE_KIND, Case, Step, commonest
 from oddlink.alerting.grouping import CROWD, WIDE
 from oddlink.alerting.mutes import bare
 
@@ -60,7 +60,7 @@ def story_of(case: Case) -> Story:
 
 
 def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
-    """The first pattern that fits, the gravest first."""
+    """The first pattern that fits, the gravest first. Only alerts are counted, and first guesses look like slips."""
     source, target = bare(commonest(case.sources)), bare(commonest(case.targets))
     sources, targets = _some(case.sources, "sources"), _some(case.targets, "hosts" if _logons(case) else "nodes")
     span = _span(case)
@@ -71,16 +71,14 @@ def _told(case: Case, hops: list[Step]) -> tuple[Pattern, str]:
     if len(hops) >= 2 and not flood:
         return "lateral-movement", _movement(case, hops) + _besides(case)
     if len(case.refused) >= _MANY and failing:
-        failures = f"{_some(case.refused, 'accounts')} failed to log on{_to(case, targets)}"
-        return "spraying", f"Password spraying{_from(case, sources)}: {failures}{span}{_break_in(case)}"
+        failures = f"at least {len(case.refused):,} accounts failed to log on"
+        return "spraying", f"Password spraying{_from(case, sources)}: {failures}{_guessed_at(case)}"
     quick = case.last - case.first <= _SCAN_PACE_SECONDS * len(case.targets)
     if len(case.targets) >= (_MANY if quick or failing else WIDE) and not flood:
         return "scan", f"Scan: {sources} {'tried' if failing else 'reached'} {targets}{_as(case)}{span}"
     if case.failures >= _GUESSES * len(case.targets) and case.refused and failing:
-        who = _some(case.refused, "accounts")
-        # Only alerts are counted, and the first guesses look like typing errors.
-        failures = f"at least {case.failures:,} failed logons as {who}{_to(case, targets)}"
-        return "brute-force", f"Brute force{_from(case, sources)}: {failures}{span}{_break_in(case)}"
+        failures = f"at least {case.failures:,} failed logons as {_some(case.refused, 'accounts')}"
+        return "brute-force", f"Brute force{_from(case, sources)}: {failures}{_guessed_at(case)}"
     if flood and 2 * (most := max(case.sources.values())) > case.count:
         others = f", and others {case.count - most:,}"
         return "flood", f"Flood: {source} raised {most:,} alerts on {target}{span}{others}"
@@ -179,9 +177,9 @@ def _scan_with_aftermath(case: Case, first: Step, onward: Step) -> str | None:
 def _besides(case: Case) -> str:
     """What else a path's incident holds that must not be lost from its sentence."""
     if len(case.refused) >= _MANY:
-        return f", with {_some(case.refused, 'accounts')} sprayed"
+        return f", with {_some(case.refused, 'accounts')} sprayed{_break_in(case)}"
     if case.failures >= WIDE:
-        return f", with at least {case.failures:,} failed logons"
+        return f", with at least {case.failures:,} failed logons{_break_in(case)}"
     return f", with {_some(case.targets, 'targets')} in all" if len(case.targets) >= WIDE else ""
 
 
@@ -240,8 +238,29 @@ def _as(case: Case) -> str:
     return f" as {_some(case.accounts or case.refused, 'accounts')}" if named else ""
 
 
+def _refusing(case: Case) -> dict[str, int]:
+    """The targets, less those that only ever let someone in. Where some failures left no step, any target may have."""
+    failed = [step.target for step in case.steps if step.failed]
+    only_entered = {step.target for step in case.steps if not step.failed}.difference(failed)
+    if len(failed) >= STEPS_OF_ONE_KIND:
+        only_entered = {target for target in only_entered if case.targets.get(target, 0) < _GUESSES}
+    return {target: count for target, count in case.targets.items() if target not in only_entered} or case.targets
+
+
+def _guessed_at(case: Case) -> str:
+    span = _duration(case.last_failure - case.first)
+    return f"{_to(case, _some(_refusing(case), 'hosts'))} in {span}{_break_in(case)}"
+
+
 def _break_in(case: Case) -> str:
-    return f", and {_some(case.accounts, 'accounts')} got in" if case.accounts else ""
+    """A success elsewhere may well be the everyday work of the source's own user."""
+    refusing, successes = _refusing(case), [step for step in case.steps if not step.failed and step.account]
+    if got_in := {step.account or "": 1 for step in successes if step.target in refusing}:
+        return f", and {_some(got_in, 'accounts')} got in"
+    if not successes:
+        return ""
+    hosts = _some({step.target: 1 for step in successes}, "hosts")
+    return f"; {_some(case.accounts, 'accounts')} also logged on to {hosts}"
 
 
 def _alerts(case: Case) -> str:

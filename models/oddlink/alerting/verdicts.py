@@ -4,25 +4,32 @@ from collections.abc import Iterator
 
 from oddlink.alerting.incidents import Incident
 from oddlink.alerting.judge import Judge
+from oddlink.alerting.result import Alert
 from oddlink.graph.directory import LOGON_SHAPE, Directory
-from oddlink.graph.edges import BENIGN, MALICIOUS, PLAIN, UNJUDGED
+from oddlink.graph.edges import BENIGN, BURSTS_ARE_USUAL, FAILING_IS_USUAL, MALICIOUS, PLAIN, UNJUDGED
 
 _LEAD_UP = 86_400.0
 """A pair first seen up to this long before an incident's first alert came with the attack."""
+_BURST_SHOWN = 2.0
+"""Of the part `burst`."""
 
 
-def apply_verdict(incident: Incident, directory: Directory, judge: Judge) -> None:
+def apply_verdict(incident: Incident, alerts: list[Alert], directory: Directory, judge: Judge) -> None:
     """Benign pairs are normal from now on. Malicious ones are never learned, and those that came with the attack alert.
 
     A logon of an attack also has pairs that are someone's daily work, such as the victim and their own workstation.
     Those stay as they are, since a pair that is never learned again would soon look strange.
+    A benign verdict excuses bursts or failures only if the incident's `alerts` showed some.
     """
+    bursts = any((alert.parts.get("burst") or 0.0) >= _BURST_SHOWN for alert in alerts)
+    failures = any(alert.failed or (alert.parts.get("failures") or 0.0) > 0.0 for alert in alerts)
+    excuses = BURSTS_ARE_USUAL * bursts | FAILING_IS_USUAL * failures
     for u, v, relation in _pairs(incident):
         if not (pair := directory.pair_of(u, v, relation)):
             continue
         entry = directory.pairs["entry"][pair]
         if incident.verdict == "benign":
-            directory.set_verdict(pair, BENIGN)
+            directory.set_verdict(pair, BENIGN, excuses)
         elif entry["first"] >= incident.first - _LEAD_UP:
             directory.set_verdict(pair, MALICIOUS)
             judge.condemn(pair)

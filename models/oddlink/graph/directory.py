@@ -140,9 +140,10 @@ class Directory:
     def pair_of(self, u: str, v: str, relation: int) -> int:
         return find(self._pair_index, self.pairs["entry"], np.uint64(pair_key(hash_text(u), hash_text(v), relation)))
 
-    def set_verdict(self, pair: int, verdict: int) -> None:
-        """A pair with a verdict is not on probation."""
+    def set_verdict(self, pair: int, verdict: int, excuses: int = 0) -> None:
+        """A pair with a verdict is not on probation. The excuses of the same verdict add up."""
         entry = self.pairs["entry"][pair]
+        entry["excuses"] = excuses | (entry["excuses"] if entry["verdict"] == verdict else 0)
         self.census[_PAIRS]["established"] += not entry["established"]
         entry["verdict"], entry["established"] = verdict, True
         self.pairs.touch(pair, self._state.position)
@@ -269,13 +270,13 @@ def _place_pair(book: _Book, edge: Record, turn: int) -> None:
         entry = book.pairs[edge.pair]
         entry.u, entry.v, entry.relation = edge.u, edge.v, edge.relation
         known = entry.known and not edge.clear_pair
-        edge.verdict = entry.verdict
+        edge.verdict, edge.excuses = entry.verdict, entry.excuses
         frozen_out = book.graph[0].frozen and not known and edge.verdict != BENIGN
         edge.withheld = edge.failed or edge.verdict == MALICIOUS or frozen_out
         entry.known = known or not edge.withheld
     else:
         edge.pair = find(book.pair_index, book.pairs, key)
-        edge.verdict = book.pairs[edge.pair].verdict
+        edge.verdict, edge.excuses = book.pairs[edge.pair].verdict, book.pairs[edge.pair].excuses
     edge.reverse = find(book.pair_index, book.pairs, _reverse_key(edge.u_id, edge.v_id, edge.relation))
 
 

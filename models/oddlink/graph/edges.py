@@ -18,6 +18,8 @@ U_ROLE = (0, 0, 2, 2)
 V_ROLE = (1, 1, 3, 0)
 
 UNJUDGED, BENIGN, MALICIOUS = range(3)
+BURSTS_ARE_USUAL, FAILING_IS_USUAL = 1, 2
+"""Bits: what a benign verdict excuses besides the pair itself, since its incident showed it."""
 
 EDGE = np.dtype(
     [
@@ -40,6 +42,7 @@ EDGE = np.dtype(
         ("learn", "?"),  # false in a dry run and for a probe: read, and change nothing
         ("withheld", "?"),  # a failure, or held back by a verdict or the freeze switch: detectors do not learn it
         ("verdict", "u1"),
+        ("excuses", "u1"),
         ("late", "?"),
         ("ahead", "?"),  # far ahead of the graph's clock; `t` is then the clock's own time
         ("ends_group", "?"),

@@ -26,7 +26,16 @@ _ENTRY = [
 ]
 NODE_ENTRY = np.dtype([*_ENTRY, ("established", "?"), ("verdict", "u1")], align=True)
 PAIR_ENTRY = np.dtype(
-    [*_ENTRY, ("u", "i4"), ("v", "i4"), ("established", "?"), ("verdict", "u1"), ("relation", "u1"), ("known", "?")],
+    [
+        *_ENTRY,
+        ("u", "i4"),
+        ("v", "i4"),
+        ("established", "?"),
+        ("verdict", "u1"),
+        ("excuses", "u1"),  # of a benign verdict
+        ("relation", "u1"),
+        ("known", "?"),
+    ],
     align=True,
 )
 CENSUS = np.dtype([(name, "i8") for name in ("cap", "highest", "live", "established", "hand", "evicted")])

@@ -88,7 +88,7 @@ with_limit_options = option_group("limits", "Limits", _LIMITS, _limits)
 
 def describe_threshold(score: float, rule: "Threshold") -> str:
     how = {
-        "budget": f"for {rule.value:g} incidents a day",
+        "budget": f"for {rule.value:g} incident{'s' * (rule.value != 1)} a day",
         "z": f"a robust z-score of {rule.value:g}",
         "fixed": "fixed",
     }
