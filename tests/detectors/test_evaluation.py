@@ -91,3 +91,12 @@ def test_the_command_prints_detectors_side_by_side_as_a_table_and_as_json(histor
     assert [(row["detector"], row["runs"]) for row in results] == [("edgebank-tw", 3), ("edgebank", 3)]
     rows = [line.split() for line in CliRunner().invoke(app, command).stdout.splitlines()[2:]]
     assert [row[:3] for row in rows] == [["s-c", row["detector"], f"{row['mean']['auc']:.2f}"] for row in results[::-1]]
+
+
+def test_the_command_says_when_labels_leave_little_to_train_on_or_go_unmeasured(tmp_path):
+    rows = pl.int_range(pl.len())
+    name = pl.when(rows == 400).then(pl.lit("early")).when(rows.is_in([2500, 2600, 2700])).then(pl.lit("late"))
+    office(3000).with_columns(label=name.is_not_null().cast(int), label_name=name).write_csv(tmp_path / "edges.csv")
+    said = " ".join(oddlink("evaluate", tmp_path / "edges.csv", "--detector", "edgebank").stderr.split())
+    assert "only 400 of 3,000 rows" in said
+    assert "are not measured: early." in said

@@ -41,6 +41,14 @@ def test_chance_has_no_habit_of_time_or_context(nodes, structure):
     assert [found.shows[kind] for kind in ("t", "c", "s-c")] == ["hidden", "hidden", structure]
 
 
+def test_popular_nodes_show_structure_where_no_pair_repeats():
+    random = np.random.default_rng(0)
+    ends = {"u": random.integers(3000, size=20_000), "v": 3000 + random.zipf(1.3, 20_000) % 3000}
+    frame = pl.DataFrame(ends).cast(pl.String).unique(maintain_order=True).with_columns(t=pl.int_range(pl.len()) * 1.0)
+    (found,) = inspect(frame)
+    assert [found.shows[kind] for kind in ("t", "s-c", "t-s-c")] == ["hidden", "faint", "clear"]
+
+
 def test_one_edge_is_inspected():
     (found,) = inspect(pl.DataFrame({"u": ["a"], "v": ["a"], "t": [0.0], "x": [1.0], "k": ["k"]}))
     assert set(found.shows.values()) == {"hidden"}

@@ -9,6 +9,7 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.detectors.contract import HEADS, KINDS, Detector, Fitted, History, Logits, TrainingOptions
+from oddlink.errors import InputError
 from oddlink.graph.edges import BLANK, Edges, group_end
 from oddlink.progress import Progress
 from oddlink.state.state import State
@@ -28,6 +29,8 @@ class EdgeBank(Detector):
 
     @classmethod
     def fit(cls, history: History, options: TrainingOptions, progress: Progress) -> Fitted:
+        if options.sizes:
+            raise InputError("EdgeBank has no sizes to set")
         return Fitted({"window": cls.WINDOW}, {}, {})
 
     def score(self, edges: Edges) -> Logits:

@@ -22,8 +22,8 @@ _ASPECTS = {
     "t": ("time",),
     "c": ("context",),
     "t-c": ("time", "context"),
-    "s-c": ("structure",),
-    "t-s-c": ("structure", "time", "context"),
+    "s-c": ("structure", "popularity"),
+    "t-s-c": ("structure", "activity", "time", "context"),
 }
 _LAST_SHARE = 0.3
 """Of the history: what the paper holds out."""
@@ -47,6 +47,8 @@ class Structure(msgspec.Struct):
     """The correlation of the degrees at the two ends of a pair."""
     joint_degrees: list[list[float]]
     """At [i][j], the share of pairs with degrees from 2^i and from 2^j."""
+    concentration: float
+    """One less the share of the nodes that would, if equally active, meet as often: 0 where all are alike."""
     regularity: float
     """The share of the last 30% of edges whose pair had occurred before."""
 
@@ -115,6 +117,8 @@ def _inspect(relation: str, edges: pl.DataFrame, message: list[Column]) -> Inspe
     context = _context(edges, message, pairs) if message else None
     regularity = {
         "structure": structure.regularity,
+        "activity": structure.concentration,
+        "popularity": structure.concentration / 2,  # a wrong destination is an active one, so this shows it less
         "time": timing.regularity,
         "context": context.regularity if context else 0.0,
     }
@@ -149,10 +153,13 @@ def _structure(edges: pl.DataFrame, nodes: int) -> Structure:
     np.add.at(joint, (scales[near], scales[far]), 1 / max(len(near), 1))
     varies = len(near) > 0 and np.ptp(degrees[near]) > 0
     last = edges["pair"].is_first_distinct().tail(max(1, round(_LAST_SHARE * edges.height)))
+    ends = np.bincount(np.concatenate([edges["u"], edges["v"]]), minlength=nodes).astype(float)
+    alike = ends.sum() * (ends.sum() - 1) / max(nodes * float(ends @ (ends - 1)), 1.0)
     return Structure(
         degrees=_quantiles(pl.Series(degrees)),
         assortativity=float(np.corrcoef(degrees[near], degrees[far])[0, 1]) if varies else None,
         joint_degrees=joint.round(6).tolist(),
+        concentration=max(1 - float(alike), 0.0),
         regularity=1 - float(last.to_numpy().mean()),
     )
 

@@ -12,11 +12,14 @@ from oddlink_service.cli.model_options import with_training_options
 from oddlink_service.cli.report_option import ReportPath, named, start_report
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from oddlink.detectors.contract import TrainingOptions
     from oddlink.training.evaluation import Evaluation
     from oddlink_service.console.report import Report
 
 _DETECTOR_HELP = f"Any of {', '.join(DETECTORS)}, with commas or repeated; or all. The default is profile."
+_LITTLE_TRAINING, _NAMES_SHOWN = 0.2, 10
 _HEADER = ["type", "detector", "   AUC", "    AP", "Recall@k", "anomalies", "runs"]
 _TYPE_HELP = "Inject these: t, c, t-c, s-c, t-s-c. The default is the file's own labels, or else all that apply."
 
@@ -61,10 +64,25 @@ def evaluate(
         _write(page, report, found, files)
     if found.injected and is_logons(frame):
         note("Each successful logon was taken as one edge, from its account to its destination.")
+    if not found.injected:
+        _remark_on_labels(found, frame)
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(found.as_json())).decode())
     else:
         table(_HEADER, *_measures(found))
+
+
+def _remark_on_labels(found: "Evaluation", frame: "pl.DataFrame") -> None:
+    if found.rows["train"] < _LITTLE_TRAINING * len(frame):
+        note(
+            f"Training ends at the first labelled anomaly, so it had only {found.rows['train']:,} of {len(frame):,} "
+            "rows. If the labels are something else, as those of JODIE and DyGLib are, inject anomalies with --type."
+        )
+    if "label_name" in frame.columns:
+        names = frame.filter(label=1)["label_name"].drop_nulls().unique().sort()
+        measured = frame.tail(found.rows["test"]).filter(label=1)["label_name"].drop_nulls()
+        if early := names.filter(~names.is_in(measured.implode())).head(_NAMES_SHOWN).to_list():
+            note(f"Some anomalies all come before the test split, and are not measured: {', '.join(early)}.")
 
 
 def _names(given: list[str] | None) -> list[str]:

@@ -66,6 +66,7 @@ def _show(found: "list[Inspection]") -> None:
         {
             "degree": lambda each: _spread(each.structure.degrees),
             "correlation of neighbors' degrees": lambda each: _rounded(each.structure.assortativity),
+            "regularity: a few nodes have most edges": lambda each: _rounded(each.structure.concentration),
             "regularity: known pairs in the last 30%": lambda each: _rounded(each.structure.regularity),
         },
     )

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -62,8 +62,17 @@ def train(
         "from": time_span(trained["first"], trained["last"]),
         "nodes": trained["nodes"],
         "pairs": trained["pairs"],
+        **_how_it_went(trained),
         "held out to calibrate": trained["held_out"],
         "threshold": describe_threshold(trained["threshold"], recipe.threshold),
         "took": f"{time.monotonic() - started:.1f} s",
     }
     summary(f"Trained {bundle.model.name} and wrote {out}", facts)
+
+
+def _how_it_went(trained: dict[str, Any]) -> dict[str, str]:
+    facts = {"learning rate": f"{trained['learning_rate']:g}"} if "learning_rate" in trained else {}
+    if "edges_trained" in trained:
+        facts["edges trained"] = f"{trained['edges_trained']:,}" + ", stopped early" * trained["stopped_early"]
+        facts["AUC against held-out negatives"] = f"{trained['held_out_auc']:.1f}"
+    return facts
