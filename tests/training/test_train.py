@@ -105,3 +105,7 @@ def test_a_retrained_model_takes_over_the_live_memory(edge_bundle, edge_stream):
 def test_a_device_that_cannot_train_is_named():
     with pytest.raises(InputError, match="device 'abacus' cannot be used"):
         train(office(400), options=TrainingOptions(device="abacus"))
+
+
+def test_only_its_owner_may_read_a_bundle(edge_bundle):
+    assert {path.stat().st_mode & 0o777 for path in edge_bundle.iterdir()} == {0o600}

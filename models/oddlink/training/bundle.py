@@ -127,11 +127,14 @@ class Bundle:
             return cls.from_files({path.name: path.read_bytes() for path in paths if path.exists()})
         except BundleError as error:
             raise BundleError(f"{folder}: {error}") from error
+        except PermissionError as error:
+            advice = "only its owner may read a bundle: give it to this user with chown"
+            raise BundleError(f"{error.filename} cannot be read; {advice}") from error
 
-    def save(self, folder: str | Path, *, private: bool = False) -> None:
+    def save(self, folder: str | Path) -> None:
         """Write the folder. A bundle that is there is replaced only once the new files are whole.
 
-        Only their owner may read `private` files.
+        Only their owner may read the files, since they name every account and host.
         """
         folder = Path(folder)
         check_destination(folder)
@@ -140,8 +143,7 @@ class Bundle:
         try:
             for name, content in self.files().items():
                 (staging / name).write_bytes(content)
-                if private:
-                    (staging / name).chmod(0o600)
+                (staging / name).chmod(0o600)
             for name in (_STATE, _WEIGHTS, _MANIFEST):
                 (staging / name).replace(folder / name)
         finally:

@@ -61,7 +61,7 @@ def backup(
     check_destination(out)
     with remote.client() as client:
         bundle = client.backup()
-    bundle.save(out, private=True)
+    bundle.save(out)
     summary(f"Saved {remote.name} to {out}", {"model": bundle.model.name, "bytes": sum(map(len, bundle.segments))})
 
 
