@@ -103,6 +103,20 @@ async def test_a_server_that_a_crash_would_set_back_is_reported_once(connect, ca
     assert (store.persistent, caplog.text.count("no append-only file")) == (not warnings, warnings)
 
 
+@pytest.mark.parametrize(("save", "kept"), [("3600 1", ["g"]), ('""', [])])
+async def test_a_server_with_only_snapshots_is_asked_for_one_soon(connect, monkeypatch, save, kept):
+    monkeypatch.setattr(redis_link, "_SNAPSHOT_SECONDS", 0)
+    with RedisServer(save=save) as server:
+        store = connect(server.url)
+        await created(store)
+        await store.check()
+        if kept:
+            wait_until((server.folder / "dump.rdb").exists, "the snapshot")
+        server.kill()
+        server.start()
+        assert await connect(server.url).names() == kept
+
+
 async def test_an_append_whose_reply_is_cut_is_stored_once(connect, empty_redis):
     with CuttingProxy(empty_redis.port) as proxy:
         store = connect(f"redis://{HOST}:{proxy.port}")

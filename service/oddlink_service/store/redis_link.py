@@ -32,6 +32,10 @@ _REPLICA_MISSED_SECONDS = 20.0
 
 A Cluster's primary that is cut off stops taking writes after 15 s, by default.
 """
+_SNAPSHOT_SECONDS = 10.0
+"""Between the snapshots that are asked of a server with no append-only file."""
+_SNAPSHOT_REST = 20
+"""Or this many times as long as the last one took, so that a large server is not always forking."""
 _IDLE_CONNECTIONS = 16
 _MOVED_ON = (exceptions.ReadOnlyError, exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError)
 
@@ -53,6 +57,7 @@ class _Server:
         self.persistent = True
         self.fullness = 0.0
         self.replica_seen_at = -math.inf
+        self._snapshot_asked_at = time.monotonic()
 
     async def exchange(self, commands: Sequence[RedisCommand], seconds: float | None = None) -> list[Any]:
         """Send commands together, and return their replies."""
@@ -114,21 +119,33 @@ class _Server:
         self.fullness = int(info["used_memory"]) / cap if (cap := int(info.get("maxmemory", 0))) else 0.0
         self.fit = True
         # Snapshots alone, as Redis comes, are up to an hour old. With a replica, what they lack is held there.
-        persistent = info.get("aof_enabled") == "1" or (replicated and await self.takes_snapshots())
+        persistent = info.get("aof_enabled") == "1" or (replicated and await self.takes_snapshots() is not False)
         if self.persistent and not persistent:
             _log.warning(
                 "%s has no append-only file, so a crash loses acknowledged edges: set appendonly yes", self.name
             )
         self.persistent = persistent
+        if not persistent:
+            await self._hasten_snapshot(info)
 
-    async def takes_snapshots(self) -> bool:
-        """Hosted servers forbid the question, and see to their own disks."""
+    async def _hasten_snapshot(self, info: dict[str, str]) -> None:
+        """Have a server that takes snapshots anyway take one now, so that a crash loses seconds and not an hour."""
+        rest = max(_SNAPSHOT_SECONDS, _SNAPSHOT_REST * int(info.get("rdb_last_bgsave_time_sec", 0)))
+        unsaved = info.get("rdb_changes_since_last_save", "0") != "0" and info.get("rdb_bgsave_in_progress") == "0"
+        if unsaved and time.monotonic() - self._snapshot_asked_at >= rest:
+            self._snapshot_asked_at = time.monotonic()
+            with suppress(StoreError):  # the account may not, or another replica has just asked
+                if await self.takes_snapshots():
+                    await self.exchange([("BGSAVE",)])
+
+    async def takes_snapshots(self) -> bool | None:
+        """None from a server that forbids the question, as hosted ones do. Those see to their own disks."""
         try:
             [setting] = await self.exchange([("CONFIG", "GET", "save")])
         except StoreDownError:
             raise
         except StoreError:
-            return True
+            return None
         return bool(setting != [b"save", b""])
 
     async def close(self) -> None:
