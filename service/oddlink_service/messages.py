@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from oddlink.alerting.result import Result
+from oddlink.alerting.result import Alert, Result
 from oddlink.events.batch import Column
 from oddlink.series.result import Divergence
 
@@ -67,6 +67,11 @@ class PointsReply(msgspec.Struct):
     duplicates: int
     rejected: int
     model: str
+
+
+class StreamedAlert(Alert, kw_only=True, gc=False):
+    missed: int = 0
+    """How many alerts between the reader's last and this one are no longer stored."""
 
 
 class Reading(msgspec.Struct):

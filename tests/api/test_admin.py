@@ -130,3 +130,15 @@ def test_send_posts_logons_as_they_are_scored_offline(
     expected = scorer.score_frame(logons).filter("alert")["score"].to_list()
     alerts = service.http.get(f"/v1/graphs/{name}/alerts?limit=2000").json()["alerts"]
     assert [alert["score"] for alert in alerts] == expected != []
+
+
+@pytest.mark.parametrize("header", ["u,v,t,note", "user,destination,time,outcome"])
+def test_a_file_that_is_sent_twice_counts_once_and_its_equal_rows_all_count(new_graph, oddlink, tmp_path, header):
+    (tmp_path / "rows.csv").write_text(header + "\nann,db,1700000000,failure" * 5)
+    name = new_graph(None)
+
+    def accepted(*options):
+        lines = oddlink("send", tmp_path / "rows.csv", "--batch-size", 2, *options, graph=name).splitlines()
+        return next(line.split()[1] for line in lines if "accepted" in line)
+
+    assert [accepted(), accepted(), accepted("--again")] == ["5", "0", "5"]

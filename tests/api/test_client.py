@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 from oddlink.errors import InputError
+from oddlink.settings import Limits
+from oddlink.training.train import train
 from oddlink_service import client as package
 from oddlink_service.client import Buffer, Client, Edge, RefusedError, UnreachableError
+from tests.conftest import QUICK
 from tests.servers import HOST, free_port
 from tests.store.proxy import CuttingProxy
 
@@ -130,3 +133,17 @@ def test_the_examples_in_the_docs_run(service, new_graph, edges):
     assert len(examples) >= 4
     assert names["client"].describe().edges > len(edges)
     names["client"].close()
+
+
+def test_a_reader_is_told_how_many_alerts_made_room_before_it_came_to_them(
+    service, new_graph, edge_history, edges, tmp_path
+):
+    train(edge_history[-1000:], options=QUICK, limits=Limits(alerts=100)).save(tmp_path)
+    with Client(service.url, graph=new_graph(tmp_path)) as client:
+        client.set_threshold("fixed", 0.01)
+        first, *raised = [answer.alert_id for answer in client.score(edges).results if answer.alert]
+        alerts, read = client.alerts(first), []
+        while not read or read[-1].id != raised[-1]:
+            read.append(next(alerts))
+        alerts.close()
+    assert len(read) <= 100 < len(raised) == len(read) + sum(alert.missed for alert in read)

@@ -101,6 +101,19 @@ def test_one_of_two_replicas_delivers_and_the_other_takes_over_when_it_is_killed
             assert [event["type"] for event in hook.events()] == ["incident.opened"] * 2
 
 
+def test_a_receiver_keeps_its_cursor_when_the_urls_change_places(logon_bundle, start, tmp_path):
+    options = ["--model", logon_bundle, "--data-dir", tmp_path, "--webhook-secret", SECRET]
+    with Hook().listen() as ahead, Hook().listen() as behind:
+        behind.answer = 503
+        with Service(*options, "--webhook-url", ahead.url, "--webhook-url", behind.url) as service:
+            spray(service, "first", start)
+            wait_until(lambda: told(ahead, "first") and behind.tried, "one delivery and one refusal")
+            assert service.stop() == 0
+        behind.answer = 200
+        with Service(*options, "--webhook-url", behind.url, "--webhook-url", ahead.url):
+            wait_until(lambda: told(behind, "first"), "what the second receiver had missed")
+
+
 def test_an_incident_whose_revision_was_used_before_a_restore_is_still_found():
     restored = Desk()
     restored.edge("old", "a", arrived=100.0)

@@ -16,6 +16,7 @@ from oddlink.errors import InputError, NotFoundError
 from oddlink_service.api.access import receive_message, session
 from oddlink_service.api.service import replica_of
 from oddlink_service.names import DEFAULT_GRAPH
+from oddlink_service.replica.replica import Replica
 
 _PAGE = 500
 _PAUSE_SECONDS = 0.05
@@ -52,7 +53,7 @@ async def _send_alerts(socket: WebSocket, cursor: int | None, now: float) -> Non
     fresh = True
     while True:
         seen = replica.news
-        messages, cursor = await replica.read(partial(_next_page, cursor), fresh=fresh)
+        messages, cursor = await replica.read(partial(_next_page, replica, cursor), fresh=fresh)
         fresh = False
         for message in messages:
             await socket.send_text(message)
@@ -61,8 +62,13 @@ async def _send_alerts(socket: WebSocket, cursor: int | None, now: float) -> Non
             await replica.wait_for_news(seen)
 
 
-def _next_page(cursor: int, scorer: Any) -> tuple[list[str], int]:
+def _next_page(replica: Replica, cursor: int, scorer: Any) -> tuple[list[str], int]:
     """A cursor from before a restore may be past every id. It is drawn back, or it would hide the alerts to come."""
     cursor = min(cursor, scorer.casebook.newest_alert)
-    alerts = scorer.casebook.alerts(AlertQuery(cursor=cursor, limit=_PAGE)).items
-    return [msgspec.json.encode(alert).decode() for alert in alerts], alerts[-1].id if alerts else cursor
+    messages = []
+    for alert in scorer.casebook.alerts(AlertQuery(cursor=cursor, limit=_PAGE)).items:
+        missed = replica.alert_ids.between(cursor, alert.id) if cursor >= 0 else 0
+        marked = msgspec.structs.asdict(alert) | {"missed": missed} if missed else alert
+        messages.append(msgspec.json.encode(marked).decode())
+        cursor = alert.id
+    return messages, cursor

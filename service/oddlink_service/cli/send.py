@@ -30,6 +30,7 @@ _VALUES_A_BATCH = 200_000
 def send(
     files: Files,
     batch_size: Annotated[int, typer.Option(min=1, metavar="ROWS", help="Rows in one request.")] = 5000,
+    again: Annotated[bool, typer.Option("--again", help="Count edges and logons that were sent before anew.")] = False,
     *,
     remote: Remote,
     reading: FileOptions,
@@ -46,7 +47,7 @@ def send(
             rules = _reading_of(client, remote.name)
             history = load(files, reading, columns=rules.columns, naming=rules.naming, progress=progress)
             total, unreadable = history.ordered.height, history.bad.height
-            posts = _post(client, history.ordered, counts)
+            posts = _post(client, history.ordered, None if again else "send", counts)
         done, started = 0, time.perf_counter()
         try:
             for rows in posts:
@@ -75,18 +76,18 @@ def _reading_of(client: "Client", graph: str) -> "Reading":
         return Reading(None, {})
 
 
-def _post(client: "Client", frame: "pl.DataFrame", counts: Counter[str]) -> Iterator[int]:
+def _post(client: "Client", frame: "pl.DataFrame", job: str | None, counts: Counter[str]) -> Iterator[int]:
     """Gives the number of rows in each batch, once the service has it."""
     from oddlink.events.frames import is_label, is_logons
 
     frame = frame.drop([name for name in frame.columns if is_label(name)])
     if is_logons(frame):
-        for taken in client.events(frame.iter_rows(named=True), "normalised"):
+        for taken in client.events(frame.iter_rows(named=True), "normalised", job=job):
             counts.update(accepted=taken.accepted, duplicates=taken.duplicates, alerts=taken.alerts)
             counts.update(rejected=taken.rejected + taken.ignored)
             yield taken.accepted + taken.duplicates + taken.rejected + taken.ignored
         return
-    for reply in client.batches(frame, explain="none"):
+    for reply in client.batches(frame, explain="none", job=job):
         yield _count(reply.results, counts)
 
 

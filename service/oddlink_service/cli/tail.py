@@ -28,6 +28,8 @@ def tail(
         alerts = client.alerts(after)
         note(f"Following the alerts of {remote.name}. Ctrl-C stops.")
         for alert in itertools.islice(alerts, count):
+            if alert.missed:
+                note(f"Alerts missed here, since they are no longer stored: {alert.missed:,}.")
             print(msgspec.json.encode(alert).decode() if json else _line(alert), flush=True)
 
 

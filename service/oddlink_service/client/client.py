@@ -27,6 +27,7 @@ from oddlink_service.messages import (
     PointsReply,
     Reading,
     Serving,
+    StreamedAlert,
 )
 from oddlink_service.names import DEFAULT_GRAPH, DEFAULT_URL, check_graph_name
 
@@ -68,10 +69,15 @@ class Client:
         self._description: type[Description] = GraphInfo if kind == "graph" else SeriesInfo
         self._connection = Connection([url] if isinstance(url, str) else url, token, timeout, retry_seconds)
 
-    def score(self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts") -> EdgesReply:
-        """Send any number of edges, in order, and give an answer for each. A frame has the columns of an edge file."""
+    def score(
+        self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts", job: str | None = None
+    ) -> EdgesReply:
+        """Send any number of edges, in order, and give an answer for each. A frame has the columns of an edge file.
+
+        A batch that was sent before under the same `job`, at the same place and with the same content, is a duplicate.
+        """
         whole = EdgesReply([], 0, 0, 0, None)
-        for reply in self.batches(edges, learn=learn, explain=explain):
+        for reply in self.batches(edges, learn=learn, explain=explain, job=job):
             whole.results += reply.results
             whole.accepted += reply.accepted
             whole.duplicates += reply.duplicates
@@ -80,17 +86,19 @@ class Client:
             note_unknown(whole.unknown_keys, reply.unknown_keys)
         return whole
 
-    def batches(self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts") -> Iterator[EdgesReply]:
+    def batches(
+        self, edges: Edges, *, learn: bool = True, explain: Explain = "alerts", job: str | None = None
+    ) -> Iterator[EdgesReply]:
         """As `score`, one reply at a time. Nothing is sent until the iterator is read."""
         bodies = as_arrow(edges, self.batch_size) if isinstance(edges, Frame) else as_json(edges, self.batch_size)
-        return self._post_all("/edges", bodies, {"learn": learn, "explain": explain}, EdgesReply)
+        return self._post_all("/edges", bodies, {"learn": learn, "explain": explain}, EdgesReply, job)
 
     def events(
-        self, events: Frame | Iterable[Mapping[str, Any] | str], format: str | None = None
+        self, events: Frame | Iterable[Mapping[str, Any] | str], format: str | None = None, *, job: str | None = None
     ) -> Iterator[EventsReply]:
         """Send authentication events, raw or normalised, and give each batch's counts as the iterator is read."""
         query = {"format": format} if format else {}
-        return self._post_all("/events", as_json(events, self.batch_size), query, EventsReply)
+        return self._post_all("/events", as_json(events, self.batch_size), query, EventsReply, job)
 
     def points(
         self, rows: Frame | Iterable[Mapping[str, Any]], *, learn: bool = True, explain: Explain = "alerts"
@@ -100,7 +108,7 @@ class Client:
         replies = self._post_all("/points", as_json(rows, self.batch_size), query, PointsReply)
         return [answer for reply in replies for answer in reply.results]
 
-    def alerts(self, after: int | None = None) -> Iterator[Alert]:
+    def alerts(self, after: int | None = None) -> Iterator[StreamedAlert]:
         """Follow alerts live, missing none across a lost connection.
 
         They start after the alert with this id; with -1 at the oldest; with None at this call.
@@ -171,21 +179,27 @@ class Client:
         answer = self._connection.request("PUT", self._path + path, pack_bundle(bundle), TAR, query, retry=False)
         return _decoded(answer, Serving).model
 
-    def _post_all(self, path: str, bodies: Bodies, query: Mapping[str, Any], shape: type[T]) -> Iterator[T]:
-        def post(batch: Any) -> Iterator[T]:
+    def _post_all(
+        self, path: str, bodies: Bodies, query: Mapping[str, Any], shape: type[T], job: str | None = None
+    ) -> Iterator[T]:
+        def post(batch: Any, row: int) -> Iterator[T]:
+            # The service binds a key to its body, so the key itself need not tell of the content.
+            key = None if job is None else f"{quote(job)}:{row}"
             try:
                 body = bodies.encode(batch)
-                answer = self._connection.request("POST", self._path + path, body, bodies.media_type, query)
+                answer = self._connection.request("POST", self._path + path, body, bodies.media_type, query, key=key)
             except RefusedError as refusal:
                 if refusal.status != 413 or len(batch) == 1:
                     raise
-                yield from post(batch[: len(batch) // 2])
-                yield from post(batch[len(batch) // 2 :])
+                yield from post(batch[: len(batch) // 2], row)
+                yield from post(batch[len(batch) // 2 :], row + len(batch) // 2)
             else:
                 yield _decoded(answer, shape)
 
+        sent = 0
         for batch in bodies.batches:
-            yield from post(batch)
+            yield from post(batch, sent)
+            sent += len(batch)
 
     def _newest_alert(self) -> int:
         try:
@@ -196,7 +210,7 @@ class Client:
             return -1
         return newest[0].id if newest else -1
 
-    def _follow(self, cursor: int) -> Iterator[Alert]:
+    def _follow(self, cursor: int) -> Iterator[StreamedAlert]:
         while True:
             try:
                 with self._connection.socket(f"{self._path}/alerts?cursor={cursor}") as socket:
@@ -216,9 +230,9 @@ class Client:
         self._connection.pause(refusal, 1.0, retry=refusal.status in RETRIED)
 
 
-def _alert_in(message: str | bytes) -> Alert:
+def _alert_in(message: str | bytes) -> StreamedAlert:
     try:
-        return msgspec.json.decode(message, type=Alert)
+        return msgspec.json.decode(message, type=StreamedAlert)
     except msgspec.DecodeError:
         failure = _decoded(message, Failure)
         raise RefusedError(failure.error, failure.status) from None

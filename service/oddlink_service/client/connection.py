@@ -67,9 +67,10 @@ class Connection:
         query: Mapping[str, Any] | None = None,
         *,
         retry: bool = True,
+        key: str | None = None,
     ) -> bytes:
-        """Every try has the same idempotency key, so edges and events are stored once."""
-        headers = {"Content-Type": media_type, "Idempotency-Key": uuid.uuid4().hex} if body is not None else {}
+        """Every try has the same idempotency key, a new one unless it is given, so edges and events are stored once."""
+        headers = {"Content-Type": media_type, "Idempotency-Key": key or uuid.uuid4().hex} if body is not None else {}
         while True:
             try:
                 response = self._http.request(method, self._urls[0] + path, content=body, params=query, headers=headers)

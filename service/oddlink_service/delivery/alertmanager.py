@@ -6,7 +6,7 @@ import httpx
 import msgspec
 
 from oddlink.events.times import rfc3339
-from oddlink_service.delivery.outlet import Notice, Outlet, checked_url, post
+from oddlink_service.delivery.outlet import Notice, Outlet, checked_url, key_of, post
 
 FIRING_SECONDS = 3600.0
 """After an incident's last alert. A verdict or a merge resolves it sooner."""
@@ -20,6 +20,7 @@ class Alertmanager(Outlet):
         self._client = client
         base = checked_url(url, "--alertmanager-url")
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(_PATH) + _PATH)
+        self.key = key_of("alertmanager", self._url)
 
     async def send(self, notices: list[Notice]) -> None:
         """The hour runs from now, so that an incident that was held up by an outage still fires."""

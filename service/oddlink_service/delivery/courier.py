@@ -46,7 +46,7 @@ class _Cursor(msgspec.Struct):
 
 class Courier:
     def __init__(self, replica: Replica, way: str, outlet: Outlet, store: Store, holder: str, url: str | None) -> None:
-        """`way` names the outlet in the store, logs and metrics. `holder` names this process; `url` is its address."""
+        """`way` names the outlet in logs and metrics. `holder` names this process; `url` is its address."""
         self.replica = replica
         self.way = way
         self.delivered = 0
@@ -54,7 +54,7 @@ class Courier:
         self.failing_since: float | None = None
         self._outlet = outlet
         self._store = store
-        self._lease = (replica.name, way, holder)
+        self._lease = (replica.name, outlet.key, holder)
         self._url = url
 
     async def run(self) -> None:
@@ -99,7 +99,7 @@ class Courier:
                 await asyncio.wait_for(self.replica.wait_for_news(seen), REPEAT_SECONDS / 2)
 
     async def _catch_up(self) -> None:
-        stored = await self._store.cursor(self.replica.name, self.way)
+        stored = await self._store.cursor(self.replica.name, self._outlet.key)
         if stored is None:
             cursor = _Cursor(self.replica.scorer.casebook.changes, time.time() - FIRST_REACH_SECONDS)
             await self._save(cursor)

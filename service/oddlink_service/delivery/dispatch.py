@@ -44,7 +44,7 @@ async def delivering(service: Service) -> AsyncIterator[None]:
 
 
 def outlets_of(settings: Settings, client: httpx.AsyncClient) -> dict[str, Outlet]:
-    """By name: `webhook`, `webhook-2` and so on. A cursor goes with the name, so a new URL keeps its place."""
+    """By name: `webhook`, `webhook-2` and so on. A receiver that is given twice counts once."""
     ways: dict[str, list[Outlet]] = {
         "webhook": [Webhook(client, url, settings.webhook_secret) for url in settings.webhook_url],
         "alertmanager": [Alertmanager(client, url) for url in settings.alertmanager_url],
@@ -53,7 +53,7 @@ def outlets_of(settings: Settings, client: httpx.AsyncClient) -> dict[str, Outle
     return {
         f"{way}-{place}" if place > 1 else way: outlet
         for way, outlets in ways.items()
-        for place, outlet in enumerate(outlets, 1)
+        for place, outlet in enumerate({outlet.key: outlet for outlet in outlets}.values(), 1)
     }
 
 

@@ -35,6 +35,8 @@ _PRODUCT = {"name": "oddlink", "vendor_name": "oddlink", "version": version("odd
 class FindingsFile(Outlet):
     """The file is opened anew for each write, so it can be rotated by renaming it."""
 
+    key = "findings"
+
     def __init__(self, path: Path) -> None:
         self._path = path.expanduser()
         self._writing = threading.Lock()

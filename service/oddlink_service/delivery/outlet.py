@@ -1,6 +1,7 @@
 """What a way out is given, and what it must do."""
 
 import asyncio
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, Literal
@@ -34,6 +35,8 @@ class DeliveryError(Exception):
 class Outlet(ABC):
     """One receiver."""
 
+    key: str
+    """Its lease and cursor are stored under this."""
     batch: ClassVar[int] = 50
     """The most notices in one `send`."""
     repeat_within: ClassVar[float | None] = None
@@ -56,6 +59,12 @@ def checked_url(url: str, option: str) -> httpx.URL:
     except httpx.InvalidURL:
         pass
     raise InputError(f"{option} must be an http:// or https:// URL")
+
+
+def key_of(way: str, url: httpx.URL) -> str:
+    """The same for a receiver whose password has changed."""
+    address = f"{url.username} {url.copy_with(userinfo=b'')}"
+    return f"{way}-{hashlib.sha256(address.encode()).hexdigest()[:16]}"
 
 
 async def post(client: httpx.AsyncClient, url: httpx.URL, body: bytes, headers: Mapping[str, str]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from oddlink.errors import InputError
 from oddlink.events.times import rfc3339
-from oddlink_service.delivery.outlet import Notice, Outlet, checked_url, post
+from oddlink_service.delivery.outlet import Notice, Outlet, checked_url, key_of, post
 
 _BASE64_PREFIX = "whsec_"
 
@@ -21,7 +21,8 @@ class Webhook(Outlet):
     def __init__(self, client: httpx.AsyncClient, url: str, secret: str | None) -> None:
         self._client = client
         self._url = checked_url(url, "--webhook-url")
-        self._key = _key_of(secret)
+        self.key = key_of("webhook", self._url)
+        self._secret = _signing_key(secret)
 
     async def send(self, notices: list[Notice]) -> None:
         for notice in notices:
@@ -32,12 +33,12 @@ class Webhook(Outlet):
             # The same for every try and from every replica, so that the receiver can drop repeats.
             revision = f"{notice.graph} {incident.id} {incident.revision} {incident.revised_at}"
             name, now = f"msg_{hashlib.sha256(revision.encode()).hexdigest()[:32]}", str(int(time.time()))
-            signature = base64.b64encode(hmac.digest(self._key, f"{name}.{now}.".encode() + body, "sha256")).decode()
+            signature = base64.b64encode(hmac.digest(self._secret, f"{name}.{now}.".encode() + body, "sha256")).decode()
             headers = {"webhook-id": name, "webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
             await post(self._client, self._url, body, headers)
 
 
-def _key_of(secret: str | None) -> bytes:
+def _signing_key(secret: str | None) -> bytes:
     if not secret or secret == _BASE64_PREFIX:
         raise InputError('--webhook-url needs --webhook-secret, such as "whsec_$(openssl rand -base64 32)"')
     if not secret.startswith(_BASE64_PREFIX):

@@ -13,6 +13,7 @@ from oddlink.commands import Command, Erase
 from oddlink.errors import BundleError, InputError, NotFoundError, OddlinkError
 from oddlink.scores import Scores
 from oddlink.training.bundle import Bundle
+from oddlink_service.replica.alert_ids import AlertIds
 from oddlink_service.replica.checkpoints import Checkpoints
 from oddlink_service.replica.entries import RollOut, store_bundle
 from oddlink_service.replica.follower import SKIPPED, Follower
@@ -54,6 +55,11 @@ class Replica:
     def scorer(self) -> Scorer:
         """Replaced by a reload, and in use on another thread: go through `read` for anything that a pass changes."""
         return self._follower.copy.scorer
+
+    @property
+    def alert_ids(self) -> AlertIds:
+        """Use it within `read`."""
+        return self._follower.copy.alert_ids
 
     @property
     def closed(self) -> bool:

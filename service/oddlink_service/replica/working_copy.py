@@ -9,6 +9,7 @@ from oddlink.commands import Erase
 from oddlink.errors import OddlinkError
 from oddlink.events.batch import Batch
 from oddlink.scores import Scores
+from oddlink_service.replica.alert_ids import AlertIds
 from oddlink_service.replica.entries import Change, Switch
 from oddlink_service.replica.kinds import Rows, Scorer
 from oddlink_service.store.contract import Mark
@@ -42,6 +43,7 @@ class WorkingCopy:
         self._measured_at = 0.0
         self.news = 0
         """Counts the entries that a reader of alerts should hear of."""
+        self.alert_ids = AlertIds()
 
     @property
     def mark(self) -> Mark:
@@ -61,7 +63,9 @@ class WorkingCopy:
             options = {"before_filing": early} if isinstance(change, Batch) else {}
             outcome = scores = self.scorer.score(change, explain=explain, **options)
             self.seconds_a_row = (time.perf_counter() - started) / max(1, len(change))
-            self.news += bool(scores.alerts)
+            if scores.alerts:
+                self.news += 1
+                self.alert_ids.extend([alert.id for alert in scores.alerts])
         elif change is not None:
             try:
                 outcome = self._obey(mark, change)
