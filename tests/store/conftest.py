@@ -6,6 +6,7 @@ from oddlink.training.bundle import Bundle, Model
 from oddlink_service.replica.replicas import Replicas
 from oddlink_service.store.catalog import open_store
 from tests.servers import RedisServer, redis_cluster
+from tests.store.graphs import STORES
 from tests.store.processes import kill
 
 
@@ -32,7 +33,7 @@ def empty_redis(shared_redis):
     return shared_redis
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=STORES)
 def store_url(request):
     """None stands for SQLite."""
     if request.param == "cluster":

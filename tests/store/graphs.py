@@ -4,6 +4,8 @@ import secrets
 
 from oddlink_service.store.contract import Checkpoint, Layer, Mark
 
+STORES = ["sqlite", "redis"]
+"""Each has a URL from the fixture `store_url`."""
 START = Mark(0, b"start")
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from oddlink_service.store.contract import PAGE_BYTES, Checkpoint, Entry, Mark
 from oddlink_service.store.errors import ExpiredError, GraphGoneError, LogMovedError, StoreError, TooManyGraphsError
-from tests.store.graphs import START, appended, created, payloads, staged
+from tests.store.graphs import START, STORES, appended, created, payloads, staged
 
-pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("store_url", ["sqlite", "redis", "cluster"], indirect=True)]
+pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("store_url", [*STORES, "cluster"], indirect=True)]
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ class Replicas:
             await self._wait_for_store()
             for name, bundle in bundles.items():
                 if not await self.seed(name, bundle):
-                    self._compare(await self.get(name), bundle)
+                    await self._compare(await self.get(name), bundle)
             for name in await self.names():
                 try:
                     await self.get(name)
@@ -198,18 +198,24 @@ class Replicas:
         )
         return replica
 
-    def _compare(self, replica: Replica, bundle: Bundle) -> None:
+    async def _compare(self, replica: Replica, bundle: Bundle) -> None:
         """The store wins over a bundle named at the start, which may be older than what was rolled out since."""
         if replica.kind != bundle.model.kind:
             stored, given = KINDS[replica.kind].noun, KINDS[bundle.model.kind].noun
             raise BundleError(f"the store holds a {stored} named {replica.name}, and the bundle is for a {given}")
-        if (serving := replica.scorer.model.name) != bundle.model.name:
-            _log.warning(
-                "%s carries on from the store with its model %s. The bundle given, %s, is NOT in use: "
-                "to switch to it, roll it out with `oddlink admin roll-out BUNDLE`, or PUT /v1/%s/%s/model",
-                *(replica.name, serving, bundle.model.name),
-                *("graphs" if replica.kind == "graph" else "series", replica.name),
-            )
+        if (serving := replica.scorer.model_name) == bundle.model.name:
+            return
+        option = query = ""
+        try:
+            await replica.read(lambda scorer: scorer.check_roll_out(bundle, False))
+        except BundleError:
+            option, query = " --replace-memory", "?replace_memory=true"
+        _log.warning(
+            "%s carries on from the store with its model %s. The bundle given, %s, is NOT in use: "
+            "to switch to it, roll it out with `oddlink admin roll-out BUNDLE --%s %s%s`, or PUT /v1/%s/%s/model%s",
+            *(replica.name, serving, bundle.model.name, replica.kind, replica.name, option),
+            *("graphs" if replica.kind == "graph" else "series", replica.name, query),
+        )
 
     async def _wait_for_store(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
