@@ -147,7 +147,8 @@ def test_entra(path):
     row = records(path)[0]["properties"]
     user = row.get("userPrincipalName", row.get("servicePrincipalName")).lower().split("@")[0]
     resource = row.get("resourceDisplayName", row.get("appDisplayName")).lower()
-    expected = seconds(row["createdDateTime"]), user, row["ipAddress"], resource, outcome(row["status"]["errorCode"])
+    failed = row["status"]["errorCode"] not in (0, 50158)  # the second is a prompt for an outside challenge
+    expected = seconds(row["createdDateTime"]), user, row["ipAddress"], resource, outcome(failed)
     assert bare(logons(path)) == [expected]
 
 

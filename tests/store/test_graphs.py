@@ -70,12 +70,21 @@ async def test_a_process_can_serve_some_graphs_only(start, bundle):
         await some.get_or_create("g")
 
 
+@on_one_store
+async def test_a_graph_with_no_bundle_is_told_to_replace_its_memory(start, bundle, caplog):
+    await (await start({})).get_or_create("g")
+    await start({"g": bundle})
+    assert "with its model cold." in caplog.text
+    assert "roll-out BUNDLE --graph g --replace-memory`" in caplog.text
+
+
 async def test_starting_with_another_bundle_keeps_the_state_and_says_so(start, bundle, retrained, batches, caplog):
     first = await start()
     await post(first, batches[:3])
     await first.stop()
     assert await digest(await start({"g": retrained})) == replayed(bundle, batches[:3])
     assert f"{retrained.model.name}, is NOT in use" in caplog.text
+    assert "roll-out BUNDLE --graph g`" in caplog.text
     with pytest.raises(BundleError, match="the bundle is for a set of series"):
         await start({"g": series_bundle()})
 
