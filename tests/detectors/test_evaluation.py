@@ -13,6 +13,8 @@ from oddlink.training.evaluation import evaluate, split_at_first_anomaly
 from oddlink.training.metrics import measure
 from oddlink.training.train import train
 from oddlink_service.cli.main import app
+from tests.command import oddlink
+from tests.conftest import office
 
 
 def attacked(history):
