@@ -24,9 +24,9 @@ import hiredis
 import httpx
 import polars as pl
 
+from oddlink.bundle import Bundle
 from oddlink.events.batch import EdgeBatch, unpack_texts
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from oddlink_service.archive import unpack_bundle
 from oddlink_service.replica.entries import content_of

@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, Freeze, SetThreshold
 from oddlink.events.frames import batch_of
 from oddlink.series.batch import SeriesBatch
 from oddlink.settings import Threshold
 from oddlink.state.segment import FORMAT_VERSION
 from oddlink.synthetic.company.simulation import simulate
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from oddlink_service.replica import saving
 from oddlink_service.replica.kinds import Rows, scorer_of

@@ -15,10 +15,10 @@ import polars as pl
 import pytest
 from typer.main import get_command
 
+from oddlink.bundle import Bundle
 from oddlink.events.writing import write_frame
 from oddlink.series.synthetic import metrics
 from oddlink.series.train import train as train_series
-from oddlink.training.bundle import Bundle
 from oddlink_service.cli.main import app
 from tests.command import oddlink
 from tests.service import Service

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from oddlink.errors import BundleError, InputError, OddlinkError, TrainingError
 
 if TYPE_CHECKING:
+    from oddlink.bundle import Bundle
     from oddlink.notebook import InputWarning, explain, incidents, inspect, read, score, train
     from oddlink.settings import Threshold
-    from oddlink.training.bundle import Bundle
 
 __all__ = [
     "Bundle",
@@ -33,7 +33,7 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {"Bundle": "oddlink.training.bundle", "Threshold": "oddlink.settings"}
+_HOMES = {"Bundle": "oddlink.bundle", "Threshold": "oddlink.settings"}
 
 if not TYPE_CHECKING:
 

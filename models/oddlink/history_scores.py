@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from oddlink.alerting.incidents import Incident, IncidentQuery
 from oddlink.alerting.result import Explain, Result
+from oddlink.bundle import Bundle
 from oddlink.errors import BundleError, InputError
 from oddlink.events.batch import HOST_PREFIX, USER_PREFIX
 from oddlink.events.frames import EDGE_FIELDS, LOGON_FIELDS, batch_of, is_logons, message_columns, time_column
@@ -20,7 +21,6 @@ from oddlink.events.options import FileOptions
 from oddlink.events.times import COUNTS_BELOW
 from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 
 _ROWS_A_BATCH = 8_192
 _NEIGHBORS = pl.List(pl.Struct({"node": pl.String, "of": pl.String, "weight": pl.Float64, "reason": pl.String}))

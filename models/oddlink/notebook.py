@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from oddlink import history_scores
+from oddlink.bundle import Bundle
 from oddlink.detectors.contract import TrainingOptions
 from oddlink.errors import InputError
 from oddlink.events.batch import Column
@@ -26,7 +27,6 @@ from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
 from oddlink.training import inspection
-from oddlink.training.bundle import Bundle
 from oddlink.training.recipe import Recipe
 
 Frame = Any

@@ -1,16 +1,17 @@
 """Scoring a frame, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
 
+from oddlink.alerting.judge import Judged
 from oddlink.alerting.parts import LEARNED, PARTS, ROW_KINDS
 from oddlink.compiled import Array
+from oddlink.events.batch import Batch
 from oddlink.events.frames import batch_of, time_column
 from oddlink.graph.edges import RELATIONS
 from oddlink.progress import Progress
-from oddlink.scorer import GraphScorer
 from oddlink.scores import Scores
 
 _PIECE = 8_192
@@ -31,7 +32,7 @@ def pieces(frame: pl.DataFrame, hide_ties: bool) -> Iterator[pl.DataFrame]:
 
 
 def score_frame(
-    scorer: GraphScorer, frame: pl.DataFrame, hide_ties: bool, record: bool, progress: Progress
+    judge: Callable[[Batch], tuple[Scores, Judged]], frame: pl.DataFrame, hide_ties: bool, progress: Progress
 ) -> pl.DataFrame:
     """A row for each row: `score`, `alert`, `kind`, `relation`, `part:NAME`, `new_pair` and `logit`.
 
@@ -41,7 +42,7 @@ def score_frame(
     columns: dict[str, Array] = {}
     done = 0
     for piece in pieces(frame, hide_ties) if len(frame) else [frame]:
-        scores, judged = scorer.judge(batch_of(piece), learn=True, explain="none", hide_ties=hide_ties, record=record)
+        scores, judged = judge(batch_of(piece))
         for name, values in _columns(scores, judged.judgements).items():
             if name not in columns:
                 columns[name] = np.empty(len(frame), values.dtype)

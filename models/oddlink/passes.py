@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from oddlink.alerting.judge import Judge, Judged
+from oddlink.bundle import Model
 from oddlink.compiled import Array
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import Fitted, Logits
@@ -16,7 +17,6 @@ from oddlink.graph.edges import Edges
 from oddlink.graph.encoding import Encoder, Encoding
 from oddlink.settings import Limits
 from oddlink.state.state import State
-from oddlink.training.bundle import Model
 
 _PROJECTION = "message.projection"
 

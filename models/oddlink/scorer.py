@@ -1,11 +1,13 @@
 """One graph: its state, and all that can be done to it. The trainer, `oddlink score` and the service share this."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from oddlink.alerting.casebook import MAX_PAIRS, Casebook
 from oddlink.alerting.explanation import NOT_FILED, explain_rows
@@ -14,6 +16,7 @@ from oddlink.alerting.incidents import AlertQuery, Incident
 from oddlink.alerting.judge import Judged
 from oddlink.alerting.result import Explain
 from oddlink.alerting.verdicts import apply_verdict
+from oddlink.bundle import Bundle, Model
 from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
 from oddlink.compiled import Array
 from oddlink.detectors.contract import Fitted
@@ -23,21 +26,18 @@ from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.graph.encoding import Encoder, Encoding
 from oddlink.graph.hashing import hash_text
 from oddlink.graph.recent_ids import RecentIds
+from oddlink.offline import score_frame
 from oddlink.overview import describe_node, find_nodes
 from oddlink.passes import Passes, model_of, settings_of
 from oddlink.progress import Progress, silent
 from oddlink.scores import EdgeScores
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle, Model
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _REPLACE = "replace the memory to use it (--replace-memory, ?replace_memory=true)"
 
 
-class _Account(msgspec.Struct):
+class _Standing(msgspec.Struct):
     """What stays with a graph whichever bundle it is given."""
 
     limits: Limits
@@ -50,18 +50,18 @@ class GraphScorer:
     def __init__(self, state: State) -> None:
         self.state = state
         settings_of(Model.in_state(state))
-        self._accounts = state.ledger("graph", _Account)
-        self._account = self._accounts["graph"]
+        self._standings = state.ledger("graph", _Standing)
+        self._standing = self._standings["graph"]
         self._take_up_model()
-        self._ids = RecentIds(state, self._account.limits.ids)
-        self.casebook = Casebook(state, self._account.limits, lambda: self.passes.directory.now)
+        self._ids = RecentIds(state, self._standing.limits.ids)
+        self.casebook = Casebook(state, self._standing.limits, lambda: self.passes.directory.now)
 
     @classmethod
     def new(cls, model: Model, limits: Limits, threshold: Threshold) -> Self:
         """A graph that remembers nothing yet."""
         state = State()
         model.put_in(state)
-        state.ledger("graph", _Account).put("graph", _Account(limits), 0)
+        state.ledger("graph", _Standing).put("graph", _Standing(limits), 0)
         scorer = cls(state)
         scorer.apply(SetThreshold(threshold))
         return scorer
@@ -75,7 +75,7 @@ class GraphScorer:
 
     def _take_up_model(self) -> None:
         self.model = Model.in_state(self.state)
-        self.passes = Passes(self.state, self.model, self._account.limits)
+        self.passes = Passes(self.state, self.model, self._standing.limits)
         self.columns: list[Column] | None = self.passes.settings.message.columns
         self.naming = self.passes.settings.naming
         self.model_name = "cold" if self.passes.cold else self.model.name
@@ -121,8 +121,8 @@ class GraphScorer:
         if explain == "all" or (np.count_nonzero(alert) and (record or explain == "alerts")):
             self._explain(batch, judged, order, explain == "all", scores, learn and record)
         if learn:
-            self._account.accepted += len(order)
-            self._accounts.put("graph", self._account, self.state.position)
+            self._standing.accepted += len(order)
+            self._standings.put("graph", self._standing, self.state.position)
         if scores.alerts:
             if before_filing:
                 before_filing(scores)
@@ -130,17 +130,16 @@ class GraphScorer:
         return scores, judged
 
     def score_frame(
-        self, frame: "pl.DataFrame", *, hide_ties: bool = False, record: bool = False, progress: Progress = silent
-    ) -> "pl.DataFrame":
+        self, frame: pl.DataFrame, *, hide_ties: bool = False, record: bool = False, progress: Progress = silent
+    ) -> pl.DataFrame:
         """Score and learn a frame's rows in their order. See `oddlink.offline`."""
-        from oddlink.offline import score_frame  # which imports this module
-
-        return score_frame(self, frame, hide_ties, record, progress)
+        judge = partial(self.judge, learn=True, explain="none", hide_ties=hide_ties, record=record)
+        return score_frame(judge, frame, hide_ties, progress)
 
     def _explain(self, batch: Batch, judged: Judged, order: Array, whole: bool, scores: EdgeScores, file: bool) -> None:
         """Withhold the alerts that are muted, put alerts or the `whole` batch into words, and list those to `file`."""
         passed = np.flatnonzero(scores.passed)
-        numbers = self._account.accepted + np.searchsorted(order, passed)
+        numbers = self._standing.accepted + np.searchsorted(order, passed)
         alerts = alerts_of(batch, judged.judgements, passed, numbers, self.model_name) if len(passed) else []
         muted, alert_ids = np.zeros(len(batch), bool), np.full(len(batch), NOT_FILED)
         if self.casebook.has_mutes:
@@ -221,7 +220,7 @@ class GraphScorer:
         directory, judge = self.passes.directory, self.passes.judge
         (nodes, pairs), evicted = directory.census["live"].tolist(), directory.census["evicted"].tolist()
         return GraphInfo(
-            edges=self._account.accepted,
+            edges=self._standing.accepted,
             nodes=nodes,
             pairs=pairs,
             evicted_nodes=evicted[0],
@@ -229,7 +228,7 @@ class GraphScorer:
             model=self.model_name,
             threshold=round(judge.level, 4),
             rule=judge.threshold,
-            limits=self._account.limits,
+            limits=self._standing.limits,
             warming=self.passes.cold,
             frozen=directory.frozen,
             drift=round(judge.drift, 3),

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from oddlink.bundle import Bundle
 from oddlink.detectors.contract import TrainingOptions
 from oddlink.events.files import read_history
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.injection import Splits, injected_splits, split_by_time
-from oddlink.training.bundle import Bundle
 from oddlink.training.metrics import auc
 from oddlink.training.train import train
 

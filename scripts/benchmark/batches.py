@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
+import polars as pl
+
 from oddlink_service.client import Client
 from scripts.benchmark.bench import Bench
 from scripts.benchmark.load import Load, Meter, post, post_at_once, stream
@@ -41,6 +43,8 @@ def run(bench: Bench) -> None:
     measure("JSON, explain=all", lambda service: post(service, plain[: len(plain) // 2 + 1], "?explain=all"), 2)
     measure("JSON with ids", lambda service: post(service, json_batches(with_ids(frame), 1000)), 2)
     measure("JSON with RFC 3339 times", lambda service: post(service, json_batches(with_dates(frame), 1000)), 2)
+    tagged = json_batches(frame.with_columns(site=pl.lit("north")), 1000)
+    measure("JSON with a key that is not read", lambda service: post(service, tagged), 2)
     measure("Arrow, a frame through the Python client", through_the_client, 3)
     storm = json_batches(with_storm(bench.stream(STORM_EDGES)), 1000)
 

@@ -3,8 +3,8 @@
 import time
 
 from oddlink.alerting.filed import Filed
+from oddlink.bundle import Bundle
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 from scripts.benchmark.bench import Bench
 from tests.incidents.alerts import Desk, alert
 from tests.service import Service

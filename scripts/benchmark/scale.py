@@ -7,8 +7,8 @@ from typing import Any
 
 import psutil
 
+from oddlink.bundle import Bundle
 from oddlink.state.segment import TableSegment, unpack
-from oddlink.training.bundle import Bundle
 from scripts.benchmark.bench import Bench
 from scripts.benchmark.load import post
 from scripts.benchmark.traffic import json_batches, traffic

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from sklearn.decomposition import PCA
 
+from oddlink.bundle import Bundle
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.synthetic import metrics
-from oddlink.training.bundle import Bundle
 from scripts.benchmark.bench import Bench
 from tests.servers import RedisServer
 from tests.service import Service

@@ -5,8 +5,8 @@ import tarfile
 import zlib
 from pathlib import PurePosixPath
 
+from oddlink.bundle import Bundle
 from oddlink.errors import BundleError
-from oddlink.training.bundle import Bundle
 
 
 def pack_bundle(bundle: Bundle) -> bytes:

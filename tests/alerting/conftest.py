@@ -1,7 +1,7 @@
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 
 
 @pytest.fixture

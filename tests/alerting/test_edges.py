@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, Freeze, SetVerdict
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from tests.conftest import QUICK, office
 

@@ -11,12 +11,12 @@ from oddlink.alerting import localization
 from oddlink.alerting.explanation import NOT_FILED, explain_rows
 from oddlink.alerting.incidents import AlertQuery, IncidentQuery
 from oddlink.alerting.spelling import put_rounded, put_thousands
+from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, Erase, SetThreshold
 from oddlink.events.frames import batch_of
 from oddlink.graph.edges import PLAIN, SOURCE_TO_DESTINATION, USER_TO_SOURCE
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits, Threshold
-from oddlink.training.bundle import Bundle
 
 AWKWARD = ['say "hi"', "back\\slash", "line\nbreak\ttab\x01\x7f", "{end} ünï 日本", "x" + "\x02" * 249]
 

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import SetVerdict
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.company.simulation import CAMPAIGNS, midnight, simulate
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from tests.conftest import QUICK
 

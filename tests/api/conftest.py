@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.events.frames import message_columns
-from oddlink.training.bundle import Bundle
 from oddlink_service.client import Client
 from tests.servers import RedisServer
 from tests.service import Service

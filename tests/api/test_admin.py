@@ -4,12 +4,12 @@ import tarfile
 
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import SetThreshold
 from oddlink.detectors.contract import TrainingOptions
 from oddlink.errors import InputError
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from oddlink_service.client import RefusedError
 from tests import command

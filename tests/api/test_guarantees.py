@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.scorer import GraphScorer
-from oddlink.training.bundle import Bundle
 from oddlink_service.client import Client
 
 ROWS = 1500

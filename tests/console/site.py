@@ -7,11 +7,11 @@ from functools import cache
 import polars as pl
 from playwright.sync_api import expect, sync_playwright
 
+from oddlink.bundle import Bundle
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.series.train import train as train_series
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from oddlink_service.cli.demo import _simulate
 from tests.incidents.alerts import START, alert

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import Erase, Freeze
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import KINDS, TrainingOptions
@@ -16,7 +17,6 @@ from oddlink.graph.hashing import hash_text
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 from tests.conftest import office
 

@@ -310,6 +310,29 @@ def test_dyglibs_messages_come_from_the_array_beside_the_file(read, tmp_path):
         read(content, "ml_x.csv")
 
 
+def test_snaps_mooc_counts_users_and_targets_apart(read):
+    frame = read("ACTIONID\tUSERID\tTARGETID\tTIMESTAMP\n0\t0\t0\t6.0\n1\t1\t0\t41.0\n").frame
+    assert frame.select("u", "v").rows() == [("user:0", "item:0"), ("user:1", "item:0")]
+
+
+def test_a_list_without_times_is_refused_for_that(read):
+    with pytest.raises(InputError, match="needs a source, a destination and a time"):
+        read("# FromNodeId\tToNodeId\n30\t1412\n30\t3352\n")
+
+
+def test_a_folder_of_dyglibs_is_read_once_however_it_is_named(tmp_path):
+    table, array = tmp_path / "ml_x.csv", tmp_path / "ml_x.npy"
+    table.write_text(",u,i,ts,label,idx\n0,1,2,0.0,0,1\n")
+    (tmp_path / "x.csv").write_text("user_id,item_id,timestamp,state_label\n0,0,0.0,0\n")
+    assert "ml_x.npy" in read_history([table]).notes[0]
+    np.save(array, [[0], [7]])
+    for paths in ([tmp_path], [table, array]):
+        history = read_history(paths)
+        assert (history.frame.rows(), history.notes) == ([("1", "2", 0, 7, 0)], [])
+    with pytest.raises(InputError, match="holds no edges"):
+        read_history([array])
+
+
 def test_normalised_events_are_logons(read):
     history = read(
         "time,user,source,destination,outcome,id,auth\n"

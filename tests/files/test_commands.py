@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.errors import OddlinkError
 from oddlink.events.frames import batch_of
 from oddlink.events.writing import write_frame
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
-from oddlink.training.bundle import Bundle
 from tests.command import oddlink
 
 QUICK = ("--max-edges", 20_000)

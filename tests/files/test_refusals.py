@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import oddlink as library
+from oddlink.bundle import Bundle
 from oddlink.errors import BundleError, InputError
-from oddlink.training.bundle import Bundle
 from tests.command import oddlink
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")

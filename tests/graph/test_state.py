@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.errors import BundleError
 from oddlink.events.frames import batch_of
 from oddlink.scorer import GraphScorer
 from oddlink.state.segment import pack, unpack
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle
 
 
 def test_a_snapshot_and_its_deltas_make_the_same_state(logon_bundle, logon_stream):

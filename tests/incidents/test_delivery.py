@@ -9,9 +9,9 @@ import pytest
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from oddlink.bundle import Bundle
 from oddlink.commands import SetVerdict
 from oddlink.errors import InputError
-from oddlink.training.bundle import Bundle
 from oddlink_service.client import Client
 from oddlink_service.delivery.dispatch import outlets_of
 from oddlink_service.delivery.findings import OCSF_VERSION, FindingsFile

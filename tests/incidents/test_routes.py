@@ -5,9 +5,9 @@ import time
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from oddlink.bundle import Bundle
 from oddlink.series.synthetic import metrics
 from oddlink.series.train import train
-from oddlink.training.bundle import Bundle
 from oddlink_service.client import Client
 from tests.incidents.attacks import GRAPH, incident_of, spray
 from tests.service import Service

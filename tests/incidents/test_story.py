@@ -1,10 +1,10 @@
 import polars as pl
 
 from oddlink.alerting.result import Neighbor
+from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, SetThreshold
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
-from oddlink.training.bundle import Bundle
 from tests.incidents.alerts import Desk
 
 

@@ -7,11 +7,11 @@ import time
 import numpy as np
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.errors import InputError
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.synthetic import drifting_apart, metrics
-from oddlink.training.bundle import Bundle
 from oddlink_service.prometheus import seconds_of_duration
 from tests.incidents.receivers import Monitor
 from tests.series.cases import oddlink

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, Freeze, SetThreshold
 from oddlink.errors import BundleError
 from oddlink.series.batch import concatenate
@@ -11,7 +12,6 @@ from oddlink.series.scorer import SeriesScorer
 from oddlink.series.synthetic import metrics
 from oddlink.series.train import train
 from oddlink.settings import Threshold
-from oddlink.training.bundle import Bundle
 from tests.series.cases import DAY, FAULT, changed, scorer_for, shifted, untimed
 
 

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
+from oddlink.bundle import Bundle, Model
 from oddlink.events.frames import batch_of
-from oddlink.training.bundle import Bundle, Model
 from oddlink_service.replica.replicas import Replicas
 from oddlink_service.store.catalog import open_store
 from tests.servers import RedisServer, redis_cluster

@@ -9,8 +9,8 @@ import gzip
 import msgspec
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.state.segment import FORMAT_VERSION
-from oddlink.training.bundle import Bundle
 from oddlink_service.replica.kinds import scorer_of
 from tests.store.samples import SAMPLES, Sample, seen
 

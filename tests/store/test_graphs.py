@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import pytest
 
+from oddlink.bundle import Bundle
 from oddlink.commands import Erase, SetThreshold
 from oddlink.errors import BundleError, InputError, NotFoundError
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.scorer import SeriesScorer
 from oddlink.settings import Threshold
-from oddlink.training.bundle import Bundle
 from oddlink_service.replica import layers
 from oddlink_service.store.errors import ConflictError, StoreError
 from tests.servers import RedisServer, wait_until

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 import torch
 
+from oddlink.bundle import Bundle
 from oddlink.detectors.contract import KINDS, TrainingOptions
 from oddlink.detectors.profile.fitting import build, served
 from oddlink.detectors.profile.network import NAMED, inputs_of, run
@@ -12,7 +13,6 @@ from oddlink.graph.memory import Features
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.injection import injected_splits
 from oddlink.synthetic.paper_graph import paper_graph
-from oddlink.training.bundle import Bundle
 from oddlink.training.metrics import auc
 from oddlink.training.train import train
 from tests.conftest import office

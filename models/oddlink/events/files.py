@@ -45,6 +45,7 @@ def read_history(
     if (text := reader.misjudged()) and all(path.is_file() for path in files):
         reader = Reader(options, columns, naming, text)
         _read(files, logs, reader, settle, progress)
+    reader.notes += dyglib.notes_on(files)
     return reader.finish()
 
 
@@ -67,7 +68,7 @@ def _files(paths: list[Path]) -> list[Path]:
         if not path.exists():
             raise InputError(f"{path}: no such file")
     files = [file for path in paths for file in (log_files([path]) if path.is_dir() else [path])]
-    files = [file for file in files if file.suffix != ".npy" or file in paths]  # DyGLib's, read with their tables
+    files = dyglib.tables_among(files, paths)
     if not files:
         raise InputError("there are no files to read")
     return files

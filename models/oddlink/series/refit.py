@@ -1,12 +1,12 @@
 """A bundle from the rows that a set has kept, less those of faults."""
 
+from oddlink.bundle import Bundle
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.settings import SeriesOptions
 from oddlink.series.train import train
-from oddlink.training.bundle import Bundle
 
 
 def refitted(history: History, faulty: Array, options: SeriesOptions) -> Bundle:

@@ -2,10 +2,10 @@
 
 import itertools
 
+from oddlink.bundle import Bundle
 from oddlink.series.memory import SPARES
 from oddlink.state.segment import Segment, TableSegment, unpack
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle
 
 
 def take_fitted(state: State, bundle: Bundle) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from oddlink.alerting.casebook import Casebook
 from oddlink.alerting.result import Alert, Explain
 from oddlink.alerting.threshold import rule_of, set_rule
+from oddlink.bundle import Bundle, Model
 from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
 from oddlink.compiled import Array
 from oddlink.errors import BundleError, InputError
@@ -34,7 +35,6 @@ from oddlink.series.roll_out import take_fitted
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle, Model
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
 _FLAGS = ("late", "gap", "missing", "unknown-series", "muted")

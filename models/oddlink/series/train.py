@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oddlink.bundle import Bundle, Model
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
 from oddlink.progress import Progress, silent
@@ -25,7 +26,6 @@ from oddlink.series.season import find_period, fit_profile
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle, Model
 
 _MOST_VALUES = 50_000_000
 """Training holds about 80 bytes for each. Of a longer history it takes the latest rows."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddlink.bundle import Bundle
 from oddlink.compiled import Array
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import TrainingOptions
@@ -23,7 +24,6 @@ from oddlink.offline import pieces
 from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
 from oddlink.synthetic.injection import ANOMALY_TYPES, Splits, injected_splits, split_by_time
-from oddlink.training.bundle import Bundle
 from oddlink.training.metrics import Metrics, auc, measure
 from oddlink.training.train import FEWEST_ROWS, train
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
+from oddlink.bundle import Bundle
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import TrainingOptions
 from oddlink.events.batch import Column
@@ -14,7 +15,6 @@ from oddlink.events.history import FileHistory
 from oddlink.history_scores import scorer_of
 from oddlink.progress import Progress
 from oddlink.settings import Limits, Threshold
-from oddlink.training.bundle import Bundle
 from oddlink.training.train import train
 
 

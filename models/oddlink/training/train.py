@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlink.bundle import Bundle
 from oddlink.compiled import Array
 from oddlink.detectors.catalog import detector_class
 from oddlink.detectors.contract import History, TrainingOptions
@@ -20,7 +21,6 @@ from oddlink.progress import Progress, silent
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle
 from oddlink.training.doubts import doubts_about
 from oddlink.training.fit_encoding import fit_encoder
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from oddlink.bundle import Bundle
 from oddlink.commands import Erase
 from oddlink.errors import BundleError, NotFoundError
-from oddlink.training.bundle import Bundle
 from oddlink_service.api.access import Admin
 from oddlink_service.api.bodies import read_upload
 from oddlink_service.api.openapi import documented

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from oddlink.training.bundle import Bundle
+from oddlink.bundle import Bundle
 from oddlink_service.replica.replica import Replica
 from oddlink_service.store.errors import ConflictError
 

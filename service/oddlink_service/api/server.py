@@ -17,10 +17,10 @@ from pathlib import Path
 
 import uvicorn
 
+from oddlink.bundle import Bundle
 from oddlink.errors import InputError
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Limits
-from oddlink.training.bundle import Bundle
 from oddlink_service.api.app import BACKGROUND, create_app
 from oddlink_service.api.protocol import Protocol
 from oddlink_service.api.service import Service

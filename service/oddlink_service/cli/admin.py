@@ -43,7 +43,7 @@ def roll_out(
     remote: Remote,
 ) -> None:
     """Switch every replica to a bundle. To roll back, roll out the older one."""
-    from oddlink.training.bundle import Bundle
+    from oddlink.bundle import Bundle
 
     with remote.client() as client:
         model = client.roll_out(Bundle.load(bundle), replace_memory=replace_memory)
@@ -56,7 +56,7 @@ def backup(
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")], *, remote: Remote
 ) -> None:
     """Save the model and all the state, as a bundle."""
-    from oddlink.training.bundle import check_destination
+    from oddlink.bundle import check_destination
 
     check_destination(out)
     with remote.client() as client:
@@ -74,7 +74,7 @@ def restore(
     remote: Remote,
 ) -> None:
     """Make a graph what a backup holds."""
-    from oddlink.training.bundle import Bundle
+    from oddlink.bundle import Bundle
 
     with remote.client() as client:
         model = client.restore(Bundle.load(bundle), replace=replace)

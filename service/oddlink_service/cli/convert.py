@@ -89,7 +89,7 @@ def convert(
 
 
 def _naming_of(folder: Path) -> dict[str, object]:
+    from oddlink.bundle import Bundle
     from oddlink.scorer import GraphScorer
-    from oddlink.training.bundle import Bundle
 
     return GraphScorer(Bundle.load(folder).state()).naming

@@ -35,10 +35,10 @@ def score(
     """Score edges or logons as the service would, carrying on from the bundle. The bundle does not change."""
     started = time.monotonic()
     from oddlink import history_scores
+    from oddlink.bundle import Bundle
     from oddlink.commands import SetThreshold
     from oddlink.events.frames import is_logons, time_column
     from oddlink.events.writing import write_frame
-    from oddlink.training.bundle import Bundle
 
     check_outputs([out, incidents], files)
     page = start_report(report)

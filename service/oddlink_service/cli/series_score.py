@@ -27,11 +27,11 @@ def score(
     report: ReportPath = None,
 ) -> None:
     """Score each row, carrying on from the end of the bundle's history."""
+    from oddlink.bundle import Bundle
     from oddlink.commands import SetThreshold
     from oddlink.events.writing import write_frame
     from oddlink.series.offline import check_fit, score_file
     from oddlink.series.scorer import SeriesScorer
-    from oddlink.training.bundle import Bundle
 
     check_outputs([out], [file])
     page = start_report(report)

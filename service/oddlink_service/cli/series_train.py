@@ -47,10 +47,10 @@ def train(
 ) -> None:
     """Learn how series move together, without labels, and write a bundle."""
     started = time.monotonic()
+    from oddlink.bundle import check_destination
     from oddlink.events.writing import check_writable
     from oddlink.series.scorer import SeriesScorer
     from oddlink.series.train import train as fit
-    from oddlink.training.bundle import check_destination
 
     if (file is None) != bool(query) or bool(query) != ("prometheus_url" in source):
         raise InputError("give a FILE, or else --prometheus-url and --query")

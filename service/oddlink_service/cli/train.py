@@ -40,8 +40,8 @@ def train(
 ) -> None:
     """Learn what is normal from a history, without labels, and write a bundle."""
     started = time.monotonic()
+    from oddlink.bundle import Bundle, check_destination
     from oddlink.events.writing import check_writable
-    from oddlink.training.bundle import Bundle, check_destination
     from oddlink.training.recipe import Recipe
 
     check_destination(out)

@@ -9,11 +9,11 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from oddlink.alerting.incidents import Incident
 from oddlink.alerting.result import Alert, Explain
+from oddlink.bundle import Bundle
 from oddlink.errors import InputError
 from oddlink.events.layout import note_unknown
 from oddlink.graph.description import GraphInfo, NodeInfo
 from oddlink.series.result import SeriesInfo
-from oddlink.training.bundle import Bundle
 from oddlink_service.archive import pack_bundle, unpack_bundle
 from oddlink_service.client.bodies import Bodies, Edges, Frame, as_arrow, as_json
 from oddlink_service.client.connection import RETRIED, Connection, RefusedError

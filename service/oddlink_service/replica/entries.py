@@ -7,9 +7,9 @@ from typing import NamedTuple
 import lz4.frame
 import msgspec
 
+from oddlink.bundle import Bundle, Model
 from oddlink.commands import Command
 from oddlink.state.segment import FORMAT_VERSION
-from oddlink.training.bundle import Bundle, Model
 from oddlink_service.replica.kinds import Rows
 from oddlink_service.store.contract import Entry, Store
 from oddlink_service.store.errors import LogMovedError, StoreError

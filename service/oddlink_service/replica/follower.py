@@ -16,7 +16,7 @@ from oddlink.state.segment import pack
 from oddlink_service.replica.entries import Change, RollOut, change_of, payload_of
 from oddlink_service.replica.kinds import Rows, scorer_of
 from oddlink_service.replica.layers import create, load_state
-from oddlink_service.replica.working_copy import Early, WorkingCopy
+from oddlink_service.replica.working_copy import BeforeFiling, WorkingCopy
 from oddlink_service.store.contract import Entry, Mark, Store
 from oddlink_service.store.errors import GraphGoneError, LogMovedError, StoreDownError, StoreError
 
@@ -42,7 +42,7 @@ class _Own:
     mark: Mark
     content: Rows | Command | RollOut
     explain: Explain
-    early: Early | None
+    before_filing: BeforeFiling | None
     outcome: object = _PENDING
 
 
@@ -69,7 +69,7 @@ class Follower:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def append(
-        self, content: Rows | Command | RollOut, explain: Explain = "none", early: Early | None = None
+        self, content: Rows | Command | RollOut, explain: Explain = "none", before_filing: BeforeFiling | None = None
     ) -> object:
         """Store an entry, apply those before it and then itself, and return its outcome."""
         payload, blobs = payload_of(content), content.blobs if isinstance(content, RollOut) else ()
@@ -80,7 +80,7 @@ class Follower:
         except (LogMovedError, GraphGoneError):
             await self.catch_up()
             before, mark = await self._store.append(self._name, self.copy.mark, payload, blobs)
-        own = _Own(mark, content, explain, early)
+        own = _Own(mark, content, explain, before_filing)
         if self.copy.mark.position + len(before) + 1 == mark.position:
             before.append(Entry(mark, payload))
         await self._advance(before, mark.position, own)
@@ -142,9 +142,9 @@ class Follower:
     def _pass(self, entries: list[Entry], changes: list[Change | None], own: _Own | None) -> None:
         for (mark, payload), change in zip(entries, changes, strict=True):
             mine = own if own and own.mark == mark else None
-            explain, early = (mine.explain, mine.early) if mine else ("none", None)
+            explain, before_filing = (mine.explain, mine.before_filing) if mine else ("none", None)
             try:
-                outcome = self.copy.apply(mark, change, len(payload), explain, early)
+                outcome = self.copy.apply(mark, change, len(payload), explain, before_filing)
             except _NOT_THE_ENTRYS_FAULT as error:
                 self.sound = False
                 raise StoreError(f"this replica cannot apply an entry of graph {self._name}: {error!r}") from error

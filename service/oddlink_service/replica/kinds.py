@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Sequence
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
+from oddlink.bundle import Bundle, Model
 from oddlink.errors import BundleError
 from oddlink.events import rows
 from oddlink.events.batch import Batch, EdgeBatch, LogonBatch
 from oddlink.series import batch as series
 from oddlink.state.state import State
-from oddlink.training.bundle import Bundle, Model
 
 KindName = Literal["graph", "series"]
 Rows = Batch | series.SeriesBatch

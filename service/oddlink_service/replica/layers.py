@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
+from oddlink.bundle import Bundle, Model
 from oddlink.errors import BundleError
 from oddlink.state.segment import LedgerSegment, Segment, pack, unpack
 from oddlink.state.state import SEGMENT_BYTES, State
-from oddlink.training.bundle import Bundle, Model
 from oddlink_service.store.contract import TAG_BYTES, Checkpoint, Layer, Mark, Store
 
 

@@ -9,10 +9,10 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 from oddlink.alerting.result import Explain
+from oddlink.bundle import Bundle
 from oddlink.commands import Command, Erase
 from oddlink.errors import BundleError, InputError, NotFoundError, OddlinkError
 from oddlink.scores import Scores
-from oddlink.training.bundle import Bundle
 from oddlink_service.replica.alert_ids import AlertIds
 from oddlink_service.replica.checkpoints import Checkpoints
 from oddlink_service.replica.entries import RollOut, store_bundle
@@ -223,13 +223,13 @@ class Replica:
 
         loop, loop_thread = self._worker.get_loop(), threading.get_ident()
 
-        def answer_early(scores: Scores) -> None:
+        def before_filing(scores: Scores) -> None:
             """Callers read their replies while a storm's alerts are filed. Whatever they ask next waits for that."""
             if len(scores.alerts) >= _MANY_ALERTS and threading.get_ident() != loop_thread:
                 # Filing would keep the GIL from the event loop, so it waits until the replies are on their way.
                 futures.wait([asyncio.run_coroutine_threadsafe(_send(group, scores), loop)], _SENDING_SECONDS)
 
-        scores = await self._follower.append(batch, explain, answer_early)
+        scores = await self._follower.append(batch, explain, before_filing)
         if scores is not SKIPPED:
             answer(group, scores)
         elif group[1:]:

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
+from oddlink.bundle import Bundle
 from oddlink.errors import BundleError, NotFoundError
-from oddlink.training.bundle import Bundle
 from oddlink_service.names import check_graph_name
 from oddlink_service.replica.follower import Follower, load_copy
 from oddlink_service.replica.kinds import KINDS, KindName, Scorer, check_bundle, scorer_class

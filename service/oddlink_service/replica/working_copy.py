@@ -14,7 +14,7 @@ from oddlink_service.replica.entries import Change, Switch
 from oddlink_service.replica.kinds import Rows, Scorer
 from oddlink_service.store.contract import Mark
 
-Early = Callable[[Scores], None]
+BeforeFiling = Callable[[Scores], None]
 """Is given a batch's scores, on the thread of the pass, before its alerts are filed."""
 
 
@@ -54,13 +54,15 @@ class WorkingCopy:
         if (now := time.monotonic()) - self._measured_at > 0.1:
             self.state_bytes, self._measured_at = self.scorer.state.nbytes, now
 
-    def apply(self, mark: Mark, change: Change | None, size: int, explain: Explain, early: Early | None) -> object:
+    def apply(
+        self, mark: Mark, change: Change | None, size: int, explain: Explain, before_filing: BeforeFiling | None
+    ) -> object:
         """Return the scores, or the answer to a command, or its refusal. If this raises, the copy is spoilt."""
         started = time.perf_counter()
         self.scorer.state.position = mark.position
         outcome: object = None
         if isinstance(change, Rows):
-            options = {"before_filing": early} if isinstance(change, Batch) else {}
+            options = {"before_filing": before_filing} if isinstance(change, Batch) else {}
             outcome = scores = self.scorer.score(change, explain=explain, **options)
             self.seconds_a_row = (time.perf_counter() - started) / max(1, len(change))
             if scores.alerts:

@@ -15,9 +15,32 @@ _COLUMNS = {"u", "i", "ts", "idx"}
 _ROWS_A_PIECE = 50_000
 
 
+def tables_among(files: list[Path], named: list[Path]) -> list[Path]:
+    """The arrays are read with their tables, and a folder's `NAME.csv` is the raw copy of its `ml_NAME.csv`."""
+    arrays = {_array_of(file) for file in files if file.suffix != ".npy"}
+    for file in named:
+        if file.suffix == ".npy" and file.with_stem(file.stem.removesuffix("_node")) not in arrays:
+            raise InputError(f"{file} holds no edges: name the ml_*.csv beside it, which is read together with it")
+    copies = {file.with_name(file.name.removeprefix("ml_")) for file in files if _is_table(file)}.difference(named)
+    return [file for file in files if file.suffix != ".npy" and file not in copies]
+
+
+def notes_on(files: list[Path]) -> list[str]:
+    arrays = [_array_of(file) for file in files if _is_table(file)]
+    return [f"There is no {array}, so no message was read from it." for array in arrays if not array.is_file()]
+
+
+def _is_table(file: Path) -> bool:
+    return file.name.startswith("ml_") and file.name.endswith((".csv", ".csv.gz"))
+
+
+def _array_of(table: Path) -> Path:
+    return table.with_name(table.name.removesuffix(".gz")).with_suffix(".npy")
+
+
 def with_messages(pieces: Iterator[Piece], path: Path) -> Iterator[Piece]:
     """The pieces of any other file pass unchanged."""
-    beside = path.with_name(path.name.removesuffix(".gz")).with_suffix(".npy")
+    beside = _array_of(path)
     features: NDArray[Any] | None = None
     for piece in pieces:
         if _COLUMNS.issubset(piece.cells.columns) and beside.is_file():

@@ -82,7 +82,7 @@ class Reader:
             raise InputError(f"this file holds {this}, and the files before it {other}")
         self._logons = roles.logons
         if roles.prefixes:
-            self.notes.append("This is JODIE's layout: users are named user:ID, and items item:ID.")
+            self.notes.append("As in JODIE's data, users are named user:ID, and items item:ID.")
         return roles
 
     def _part(self, cells: pl.Series, names: list[str], roles: Roles) -> MessageColumn | None:

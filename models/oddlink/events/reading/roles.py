@@ -41,7 +41,8 @@ _USUAL = {
 _MEANING = {"u": "the source", "v": "the destination", "t": "the time", "time": "the time"}
 _ROW_NUMBER = re.compile(r"|idx|index|row|line|(?:row|line)(?:id|no|num|number)|unnamed[0-9]+|(?:index)?level0")
 TIME_NAMES, LABEL_NAMES, LABEL_KINDS, ROW_NUMBER = _USUAL["t"], _USUAL["label"], _USUAL["label_name"], _ROW_NUMBER
-_JODIE = ["userid", "itemid", "timestamp", "statelabel"]
+_BIPARTITE = (["userid", "itemid", "timestamp", "statelabel"], ["actionid", "userid", "targetid", "timestamp"])
+"""The headers of JODIE's files, and of SNAP's copy of its MOOC."""
 _NAMES_SHOWN = 12
 
 
@@ -154,7 +155,7 @@ class Roles:
         for field in ("time",) if self.logons else EDGE_FIELDS:
             if field not in self.fields:
                 raise InputError(self._lacking(field))
-        self.prefixes = {"u": "user:", "v": "item:"} if list(map(folded, names[:4])) == _JODIE else {}
+        self.prefixes = {"u": "user:", "v": "item:"} if list(map(folded, names[:4])) in _BIPARTITE else {}
         """JODIE counts users and items apart, each from 0."""
 
     def meet(self, names: Sequence[str]) -> None:
@@ -206,6 +207,8 @@ class Roles:
         return f"the columns are {shown}" + (f" and {more} more" if more > 0 else "")
 
     def _lacking(self, field: str) -> str:
+        if not self._headed and len(self._names) == 2:
+            return "the file has only 2 columns, and an edge needs a source, a destination and a time"
         if not self._headed:
             return (
                 f"the file has {len(self._names)} columns and no header: name them all with --header (such as "
