@@ -42,11 +42,10 @@ def test_syslog_ng_delivers_a_password_spray_and_alertmanager_gets_the_incident(
     assert program, "syslog-ng is not installed"
     command = [program, "-F", "--no-caps", "-f", "conf", *(f"--{file}={tmp_path}/{file}" for file in OWN_FILES)]
     env = {"ODDLINK_URL": log_service.url, "ODDLINK_TOKEN": "for-every-graph"}
+    due = accepted(log_service, "default") + len(attack)
     with subprocess.Popen(command, cwd=tmp_path, env=env) as sender:
         try:
-            wait_until(
-                lambda: sender.poll() is not None or accepted(log_service, "default") == len(attack), "the logons"
-            )
+            wait_until(lambda: sender.poll() is not None or accepted(log_service, "default") == due, "the logons")
             assert sender.poll() is None
         finally:
             sender.kill()
