@@ -1,7 +1,8 @@
 """Which key of a sent edge is what, by the names that the columns of a file go by."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.reading.roles import ColumnNames, are_logons, is_label_name, usual_names
@@ -29,10 +30,15 @@ class Layout(NamedTuple):
     """A column, and the place and key of its value. The first that has one counts."""
     unknown: list[str]
     """The keys that are not read, bar labels."""
+    whole: tuple[str, Callable[[dict[str, Any]], tuple[Any, ...]]] | None
+    """Where one place has a key for each column: that place, and what takes the values from it in their order."""
 
 
-def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys]) -> Layout:
-    """`beside` are the edge's own keys, less those that hold a message. `nested` has the keys of each of those."""
+def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys], order: Sequence[str] = ()) -> Layout:
+    """`beside` are the edge's own keys, less those that hold a message. `nested` has the keys of each of those.
+
+    `order` is that of the columns in a message that is a list.
+    """
     places = {BESIDE: beside, **nested}
     every = {key for keys in places.values() for key in keys}
     found = {(place, key): columns.find(key, every) for place, keys in places.items() for key in keys}
@@ -55,7 +61,10 @@ def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys]) -> La
         for (place, key), column in found.items()
         if not column and not is_label_name(key[:MAX_NAME_BYTES])
     ]
-    return Layout(u, v, own_id, times, values, unknown)
+    key_of, sources = {column: key for column, _, key in values}, {place for _, place, _ in values}
+    is_whole = len(sources) == 1 and len(values) == len(key_of) == len(order) > 1
+    whole = (sources.pop(), itemgetter(*(key_of[column] for column in order))) if is_whole else None
+    return Layout(u, v, own_id, times, values, unknown, whole)
 
 
 def note_unknown(noted: list[str], keys: Sequence[str]) -> None:

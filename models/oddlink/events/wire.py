@@ -131,23 +131,27 @@ class EdgeReader:
                 continue
             value.pop(name, None)
         layout = self._layout(places)
-        if layout.unknown:
+        if layout.unknown and layout.unknown != unknown:
             note_unknown(unknown, layout.unknown)
-        t, values = None, {}
+        t = None
         for key in layout.times:
             if (t := value[key]) is not None:
                 break
-        for column, place, key in reversed(layout.values):
-            if (found := places[place][key]) is not None:
-                values[column] = found
-        m = values or None if as_given is None else as_given
+        if as_given is not None:
+            m = as_given
+        elif layout.whole:
+            place, take = layout.whole
+            m = list(take(places[place]))
+        else:
+            given = ((column, places[place][key]) for column, place, key in reversed(layout.values))
+            m = {column: found for column, found in given if found is not None} or None
         return Edge(value.get(layout.u, ""), value.get(layout.v, ""), t, m, value.get(layout.id))
 
     def _layout(self, places: dict[str, dict[str, Any]]) -> Layout:
         keys = (tuple(places), *map(tuple, places.values()))
         if (layout := self._layouts.get(keys)) is None:
             nested = dict(zip(places, keys[1:], strict=True))
-            layout = layout_of(self._names, nested.pop(BESIDE), nested)
+            layout = layout_of(self._names, nested.pop(BESIDE), nested, self._listed)
             if len(self._layouts) >= _LAYOUTS_KEPT:
                 self._layouts.clear()
             if sum(len(key) for some in keys for key in some) <= _LONGEST_LAYOUT_KEPT:
