@@ -117,6 +117,17 @@ def test_a_benign_verdict_on_one_edge_does_not_excuse_a_flood_and_one_on_the_flo
             graph.apply(SetVerdict(incident.id, "benign", 0.0))
 
 
+@pytest.mark.parametrize(("rows", "seconds"), [(400, 600), (1000, 3600), (3000, 4 * 3600)])
+@pytest.mark.parametrize("attack", ["scan", "flood"])
+def test_a_scan_or_a_flood_alerts_in_a_graphs_first_hours(rows, seconds, attack):
+    cold = GraphScorer.cold()
+    normal = office(rows).with_columns(t=1e9 + pl.int_range(rows) * seconds / rows)
+    assert not cold.score_frame(normal)["alert"].any()
+    targets = [f"host-{n}" for n in range(200)] if attack == "scan" else ["server-3"] * 20_000
+    sent = edges("person-1", targets, 1e9 + seconds + np.linspace(1, 60, len(targets)))
+    assert cold.score_frame(sent)["alert"][-100:].all()
+
+
 @pytest.mark.parametrize("gap", [0.05, 1.0, 2.0])
 def test_a_steady_feed_to_one_host_is_quiet_from_a_cold_start(gap):
     feed = edges([f"client-{n}" for n in range(9)], "server", 1e9 + gap * np.arange(40_000))

@@ -333,6 +333,12 @@ def test_a_folder_of_dyglibs_is_read_once_however_it_is_named(tmp_path):
         read_history([array])
 
 
+def test_a_status_that_a_bundle_has_in_its_message_is_no_outcome(tmp_path):
+    (tmp_path / "web.csv").write_text("time,user,source,destination,status\n1,alice,ws1,web,302\n")
+    frame = read_history([tmp_path / "web.csv"], columns=[Column("status", "numeric")]).frame
+    assert frame.select("outcome", "status").rows() == [("success", 302)]
+
+
 def test_normalised_events_are_logons(read):
     history = read(
         "time,user,source,destination,outcome,id,auth\n"

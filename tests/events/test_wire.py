@@ -69,6 +69,7 @@ def test_every_way_to_frame_two_edges_reads_alike(body):
         {"m": {"bytes": "512", "auth": " NTLM ", "unknown": [1]}},
         {"m": None, "auth": "NTLM", "bytes": 512},
         {"u": " alice", "t": "1970-01-01T01:16:40.5+01:00", "shipper": {"name": "x"}},
+        {"m": None, "m.auth": "NTLM", "m.bytes": 512},
         {"t": "1000.5", "id": ""},
         {"m": {"Auth": "NTLM", "BYTES": 512}},
         {"m": None, "attributes": ["NTLM", 512]},
@@ -80,6 +81,12 @@ def test_every_way_to_frame_two_edges_reads_alike(body):
 )
 def test_every_way_to_spell_an_edge_reads_alike(change):
     assert read([GOOD | change]) == [GOOD]
+
+
+def test_a_logon_among_edges_is_told_where_it_belongs():
+    reader = EdgeReader(None)
+    edges, _ = reader.edges(b'{"user": "bob", "source": "ws1", "destination": "db"}')
+    assert "`events`" in reader.batch(edges, now=1e9).faults[0].message
 
 
 def test_numbers_and_booleans_are_categories_as_a_file_spells_them():

@@ -124,6 +124,11 @@ def test_a_line_that_is_plainly_unique_counts_once_however_it_is_regrouped(log_s
     assert accepted == [1, 0, 1, 1, 2, 0]
 
 
+def test_copies_of_a_line_in_one_request_all_count_though_others_come_between(log_service):
+    line = "2026-03-02T02:14:07.{}Z db1 sshd[9]: Failed password for root from 10.0.0.9 port 1 ssh2"
+    assert post(log_service, "interleaved", map(line.format, [1, 2, 1, 2, 1]))["accepted"] == 5
+
+
 def test_a_repeat_of_a_line_with_a_fingerprint_is_not_its_duplicate(log_service):
     first = "2026-03-02T02:14:07.5Z db1 sshd[9]: Failed password for root from 10.0.0.9 port 1 ssh2"
     again = [first, "2026-03-02T02:14:09Z db1 last message repeated 1 time"]

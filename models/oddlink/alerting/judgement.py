@@ -11,7 +11,7 @@ from oddlink.alerting.evidence import arrival, edge_oddity, learn_arrival, learn
 from oddlink.alerting.failures import failure_evidence, learn_failure, refusal, weather
 from oddlink.alerting.gauges import hold
 from oddlink.alerting.localization import SUSPICIOUS, is_hub, localize, note_contact
-from oddlink.alerting.normality import HIGH, count_row, crowd_discount, trimmed, youth_discount
+from oddlink.alerting.normality import count_row, crowd_discount, trimmed
 from oddlink.alerting.parts import (
     BURST,
     EDGE_PARTS,
@@ -26,12 +26,12 @@ from oddlink.alerting.parts import (
     PLAIN_ROW,
     RARITY,
     fuse,
-    tempered,
 )
 from oddlink.alerting.rarity import learn_attributes, rarity
 from oddlink.alerting.records import ABSENT, PARTIES, Records, actor_of, read_parties
 from oddlink.alerting.threshold import note_score
 from oddlink.alerting.trust import allowing_for_habit, learn_habit, learn_trust, suspicion, trust
+from oddlink.alerting.youth import fan, learn_fan, tempered, youth_discount
 from oddlink.compiled import Array, Record, kernel
 from oddlink.detectors.contract import HEADS, Logits
 from oddlink.graph.edges import (
@@ -142,10 +142,10 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
         lingering = max(lingering, suspicion(records.pairs[edge.pair], edge))
         excused &= _is_excused(edge, FAILING_IS_USUAL)
 
-    worth = youth_discount(records) if scales.fused else 1.0
     if scales.fused:
         if row.failed:
             row.oddity *= 1.0 - weather(records, row.parties)
+        worth = youth_discount(records)
         row.oddity *= worth
         row.raw[EVIDENCE] = node_evidence(records, row, lead.t, worth)
         row.raw[PATH] = path_evidence(records, row, lead.t)
@@ -159,8 +159,8 @@ def _read_row(records: Records, scales: Scales, sitting: Sitting, first: int, la
         row.fused = row.parts[LEARNED] * LN_10
     if not math.isnan(row.fused):
         score = calibrated(scales.curves[family, FUSED], row.fused)
-        if score > HIGH:
-            score = max(tempered(score, row.fused, worth**2), HIGH)
+        if scales.fused:
+            score = tempered(records, row, score, lead.t)
         score = max(trimmed(records, score), lingering)
         row.score = np.rint(score * _DECIMALS) / _DECIMALS
     row.threshold = scales.alarm[0].level
@@ -200,7 +200,7 @@ def _read_edge(records: Records, scales: Scales, sitting: Sitting, index: int, r
     edge, reading = sitting.edges[index], sitting.readings[index]
     for head in range(len(HEADS)):
         reading.raw[head] = sitting.logits.heads[index, head]
-    reading.raw[BURST] = burst(records, edge, trust(records, edge)) if scales.fused else np.nan
+    reading.raw[BURST] = max(burst(records, edge, trust(records, edge)), fan(records, edge)) if scales.fused else np.nan
     reading.raw[RARITY] = rarity(records, edge, sitting.attributes) if scales.fused else np.nan
 
     highest, reading.rarity, reading.learned, learned = 0.0, 0.0, 0.0, np.nan
@@ -254,6 +254,7 @@ def _learn_row(records: Records, scales: Scales, sitting: Sitting, first: int, l
         edge = sitting.edges[index]
         if may_settle:
             learn_habit(records.pairs[edge.pair], edge, np.float64(sitting.readings[index].learned))
+        learn_fan(records, edge)
         learn_trust(records, edge, row, np.float64(sitting.readings[index].rarity))
         learn_arrival(records, edge, row.parties)
         learn_burst(records, edge, may_settle)

@@ -7,6 +7,7 @@ from oddlink.alerting.gauges import FAST_SECONDS, SLOW_SECONDS, kept
 from oddlink.alerting.parts import BURST, EVIDENCE, FAILED
 from oddlink.alerting.records import ABSENT, Records, actor_of
 from oddlink.alerting.threshold import LOWEST_BUDGETED
+from oddlink.alerting.youth import count_hour
 from oddlink.compiled import Record, kernel
 
 _PLAINLY_A_RUN = ((BURST, PLAIN_BURST), (FAILED, 3.0), (EVIDENCE, 8.0))
@@ -28,10 +29,6 @@ _LEAST_TRIM, _MOST_TRIM = -0.15, 0.3
 """So no attack can lower a score by more than a factor of two this way."""
 _CROWD, _CROWD_ROWS = 0.08, 100
 """The share of the last so many rows, each a source's first new pair in an hour, at which novelty is the norm."""
-_YOUNG, _YOUTH_SECONDS = 0.08, 7 * SLOW_SECONDS
-"""The share of its sources' hours with a new pair at which one is worth half in a new graph, and how that fades."""
-_LEAST_WORTH = 0.05
-"""Of a new pair in a young graph: a scan has to show even there."""
 _DRIFT_ROWS = 10_000
 
 
@@ -90,24 +87,9 @@ def _joins_crowd(records: Records, row: Record, t: float) -> bool:
     if novel:
         actor.novel_from = t + _HOUR
     if novel or (not row.failed and int(t / _HOUR) > int(actor.fast.time / _HOUR)):
-        _count_hour(graph, novel, t)
+        count_hour(graph, novel, t)
     graph.novelty += (novel - graph.novelty) / min(graph.judged + 1, _CROWD_ROWS)
     return bool(novel and graph.novelty > _CROWD)
-
-
-@kernel
-def _count_hour(graph: Record, novel: bool, t: float) -> None:
-    """By sources and hours, so that it depends neither on how talkative a feed is nor on any one source."""
-    left = kept(t - graph.actor_hours_at, SLOW_SECONDS)
-    graph.actor_hours[0], graph.actor_hours[1] = left * graph.actor_hours[0] + 1.0, left * graph.actor_hours[1] + novel
-    graph.actor_hours_at = max(graph.actor_hours_at, t)
-    graph.youth = graph.actor_hours[1] / graph.actor_hours[0] * kept(t - graph.began, _YOUTH_SECONDS) / _YOUNG
-
-
-@kernel
-def youth_discount(records: Records) -> float:
-    """What a new pair is worth as evidence while routines are still being seen for the first time: about a week."""
-    return max(1.0 / (1.0 + float(records.graph[0].youth) ** 2), _LEAST_WORTH)
 
 
 @kernel

@@ -68,13 +68,6 @@ def fusion_weights(fitted_edges: int) -> Array:
 
 
 @kernel
-def tempered(score: float, fused: float, trust: float) -> float:
-    """Were the parts true to their scale, no score would pass this ceiling. Only a curve with some `trust` may."""
-    ceiling = math.log1p(math.exp(fused)) / LN_10
-    return min(score, ceiling + trust * (score - ceiling))
-
-
-@kernel
 def fuse(row: Record, weights: Array) -> float:
     """Also sets the row's kind, after the part that weighs most.
 

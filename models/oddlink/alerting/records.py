@@ -40,6 +40,7 @@ NODE = np.dtype(
     [
         ("fast", gauges(ROLES + 1)),
         ("slow", gauges(2)),
+        ("fan", gauges(1)),  # see `youth`
         ("peers", "f4", (ROLES,)),  # the sum of the trust in its pairs
         ("novel_from", "f8"),  # when a new pair of its own next counts towards the graph's novelty
         ("high_at", "f8"),
@@ -77,7 +78,8 @@ GRAPH = np.dtype(
         ("novelty", "f8"),  # of recent rows, the share that were a source's first new pair in an hour
         ("actor_hours", "f8", (2,)),  # decayed counts of the hours in which a source acted, and had a new pair
         ("actor_hours_at", "f8"),
-        ("youth", "f8"),  # 0 once the graph has seen its routines; see `normality`
+        ("youth", "f8"),  # 0 once the graph has seen its routines; see `youth`
+        ("fan", gauges(1)),
         ("trim", "f8"),  # what is taken off high scores; see `normality`
         ("began", "f8"),
         ("high_share", "f8"),  # of recent scores, those above 2

@@ -5,6 +5,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from oddlink.events.batch import MAX_NAME_BYTES
+from oddlink.events.reading.pieces import NESTED
 from oddlink.events.reading.roles import ColumnNames, are_logons, is_label_name, usual_names
 
 MESSAGES = ("m", "attributes")
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
     """The keys that are not read, bar labels."""
     whole: tuple[str, Callable[[dict[str, Any]], tuple[Any, ...]]] | None
     """Where one place has a key for each column: that place, and what takes the values from it in their order."""
+    logon: bool
 
 
 def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys], order: Sequence[str] = ()) -> Layout:
@@ -41,7 +43,11 @@ def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys], order
     """
     places = {BESIDE: beside, **nested}
     every = {key for keys in places.values() for key in keys}
-    found = {(place, key): columns.find(key, every) for place, keys in places.items() for key in keys}
+    found = {
+        (place, key): columns.find(key, every) or columns.find(key.removeprefix(NESTED), every)
+        for place, keys in places.items()
+        for key in keys
+    }
     given_nested = {column for (place, _), column in found.items() if place != BESIDE}
 
     def may_be_field(key: str) -> bool:
@@ -50,7 +56,8 @@ def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys], order
 
     free = list(filter(may_be_field, beside))
     # A logon is up to three edges. Read as one, it would lose the others unseen.
-    ends = [] if are_logons(free) else free
+    logon = are_logons(free)
+    ends = [] if logon else free
     u, v, own_id = (next(iter(usual_names(field, ends)), field) for field in ("u", "v", "id"))
     times = usual_names("t", free)
     for key in (u, v, own_id, *times):
@@ -64,7 +71,7 @@ def layout_of(columns: ColumnNames, beside: Keys, nested: dict[str, Keys], order
     key_of, sources = {column: key for column, _, key in values}, {place for _, place, _ in values}
     is_whole = len(sources) == 1 and len(values) == len(key_of) == len(order) > 1
     whole = (sources.pop(), itemgetter(*(key_of[column] for column in order))) if is_whole else None
-    return Layout(u, v, own_id, times, values, unknown, whole)
+    return Layout(u, v, own_id, times, values, unknown, whole, logon)
 
 
 def note_unknown(noted: list[str], keys: Sequence[str]) -> None:

@@ -131,6 +131,8 @@ class EdgeReader:
                 continue
             value.pop(name, None)
         layout = self._layout(places)
+        if layout.logon:
+            return Edge("", "", m=Unreadable("this is a logon and no edge: post it to `events`"))  # type: ignore[arg-type]
         if layout.unknown and layout.unknown != unknown:
             note_unknown(unknown, layout.unknown)
         t = None

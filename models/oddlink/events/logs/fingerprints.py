@@ -6,6 +6,8 @@ import msgspec
 
 from oddlink.events.logs.logon import Logon
 
+_REMEMBERED = 100_000
+
 
 class Fingerprints:
     """Of one file or request."""
@@ -23,8 +25,9 @@ class Fingerprints:
         except (OverflowError, RecursionError, TypeError, ValueError):
             return ""
         digest = hashlib.blake2s(content, digest_size=12).hexdigest()
-        if logon.time != self._time:
-            self._time, self._copies = logon.time, {}
-        # A syslog daemon may give one stamp to all the lines that it reads at once, so copies in a row all count.
+        if len(self._copies) >= _REMEMBERED and logon.time != self._time:
+            self._copies = {}
+        self._time = logon.time
+        # A syslog daemon may give one stamp to all the lines that it reads at once, so copies near each other count.
         copies = self._copies[digest] = self._copies.get(digest, 0) + 1
         return digest if copies == 1 else f"{digest}-{copies}"

@@ -76,7 +76,7 @@ class Reader:
             hints.floats = parsed if piece.parses_floats(mark) else set()
 
     def _roles(self, names: list[str], headed: bool, options: FileOptions) -> Roles:
-        roles = Roles(names, headed, options)
+        roles = Roles(names, headed, options, self._listed or ())
         if self._logons not in (None, roles.logons):
             this, other = ("logons", "plain edges") if roles.logons else ("plain edges", "logons")
             raise InputError(f"this file holds {this}, and the files before it {other}")

@@ -135,8 +135,9 @@ def is_header(cells: Sequence[str], options: FileOptions) -> bool:
 class Roles:
     """Of the columns of one table."""
 
-    def __init__(self, names: Sequence[str], headed: bool, options: FileOptions) -> None:
-        self._names, self._headed = list(names), headed
+    def __init__(self, names: Sequence[str], headed: bool, options: FileOptions, message: Sequence[str] = ()) -> None:
+        """`message` names the columns of a bundle's."""
+        self._names, self._headed, self._trained = list(names), headed, message
         trained = options.as_trained
         if trained and not (options.u or options.v or options.t) and set(trained.values()).issubset(names):
             options = dataclasses.replace(options, u=trained["u"], v=trained["v"], t=trained["t"])
@@ -165,7 +166,8 @@ class Roles:
             if field in ("id", "label_name") or not self._headed:
                 free = [name for name in free if not matches(name, self._message or ())]
             elif field == "outcome":
-                free = [name for name in free if is_outcome_name(name) or not matches(name, self._message or ())]
+                message = self._message or self._trained
+                free = [name for name in free if is_outcome_name(name) or not matches(name, message)]
             if field not in self.fields and (name := _usual(field, free)):
                 self.fields[field] = name
 
