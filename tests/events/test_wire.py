@@ -83,12 +83,6 @@ def test_every_way_to_spell_an_edge_reads_alike(change):
     assert read([GOOD | change]) == [GOOD]
 
 
-def test_a_logon_among_edges_is_told_where_it_belongs():
-    reader = EdgeReader(None)
-    edges, _ = reader.edges(b'{"user": "bob", "source": "ws1", "destination": "db"}')
-    assert "`events`" in reader.batch(edges, now=1e9).faults[0].message
-
-
 def test_numbers_and_booleans_are_categories_as_a_file_spells_them():
     sent = [4624, 4624.0, "4624", 1.5, True, "True", None, ""]
     found = [edge["m"].get("auth") for edge in read([GOOD | {"m": [value, 1]} for value in sent])]
@@ -281,7 +275,9 @@ def test_a_column_of_the_message_that_is_called_time_stays_one():
 def test_the_ends_go_by_a_files_names_and_a_logon_is_not_taken_for_an_edge():
     sent = {"Src": "alice", "dst": "db", "Time": 1000.5, "Auth": "NTLM", "bytes": 512.0}
     assert read(sent) == read_table(arrow(pa.Table.from_pylist([sent]))) == [GOOD]
-    assert read({"user": "ann", "source": "ws1", "destination": "db"}) == ["u: is missing or empty"]
+    assert read({"user": "ann", "source": "ws1", "destination": "db"}) == [
+        "this is a logon and no edge: post it to `events`"
+    ]
 
 
 def test_keys_that_are_not_read_are_named_bar_labels():
