@@ -160,7 +160,7 @@ def redis_sentinel(replicas=1, **settings):
             wait_until(lambda s=server: s.call("INFO")["master_link_status"] == "up", "a replica to catch up")
         lines = [
             f"sentinel monitor oddlink {HOST} {primary.port} 1",
-            "sentinel down-after-milliseconds oddlink 500",
+            "sentinel down-after-milliseconds oddlink 1500",  # under its ping each second, it deposes healthy primaries
             "sentinel failover-timeout oddlink 3000",
             *([f'sentinel auth-pass oddlink "{primary.password}"'] if primary.password else []),
         ]

@@ -250,6 +250,15 @@ async def test_nothing_is_acknowledged_that_redis_own_replica_lacks_and_failover
         assert await payloads(store) == [b"unconfirmed", b"1", b"2", b"3"]
 
 
+async def test_a_primary_that_its_replica_has_yet_to_join_is_not_trusted_alone(connect, monkeypatch):
+    monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 10)
+    with redis_sentinel() as (url, (primary, replica)):
+        replica.call("REPLICAOF", "NO", "ONE")  # as between a promotion and Sentinel's word to the others
+        wait_until(lambda: primary.call("INFO")["connected_slaves"] == 0, "the replica to leave")
+        with pytest.raises(StoreDownError, match="0 of 1 replicas"):
+            await created(connect(url))
+
+
 async def test_a_set_number_of_redis_replicas_is_insisted_on(connect, empty_redis, monkeypatch):
     monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 10)
     await created(connect(empty_redis.url))

@@ -153,6 +153,12 @@ class _Server:
             await self._idle.pop().disconnect(nowait=True)
 
 
+async def _knows_a_live_replica(sentinel: _Server, service: str, seconds: float) -> bool:
+    [replicas] = await sentinel.exchange([("SENTINEL", "REPLICAS", service)], seconds)
+    flags = (fields[fields.index(b"flags") + 1].split(b",") for fields in replicas)
+    return any({b"s_down", b"disconnected", b"promoted"}.isdisjoint(each) for each in flags)
+
+
 class RedisLink:
     def __init__(self, url: RedisUrl, wait_for_replicas: int | None, count_error: Callable[[], None]) -> None:
         self._url = url
@@ -231,7 +237,10 @@ class RedisLink:
             [found] = await guide.exchange([("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service)], seconds)
             if found is None:
                 raise StoreError(f"{guide.name} knows no service {service}")
-            self._slots = [(every_slot, self._server(found))]
+            primary = self._server(found)
+            if primary not in self.primaries and await _knows_a_live_replica(guide, service, seconds):
+                primary.replica_seen_at = time.monotonic()  # one that was just promoted has yet to be joined by it
+            self._slots = [(every_slot, primary)]
         elif (await guide.info(seconds)).get("cluster_enabled") == "1":
             [table] = await guide.exchange([("CLUSTER", "SLOTS")], seconds)
             self._slots = [(range(row[0], row[1] + 1), self._server(row[2])) for row in table]
