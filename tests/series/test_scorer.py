@@ -1,10 +1,10 @@
-"""Bad input, drift, commands and roll-outs."""
+"""Bad input, alerts, commands and roll-outs."""
 
 import numpy as np
 import pytest
 
 from oddlink.bundle import Bundle
-from oddlink.commands import AddMute, Freeze, SetThreshold
+from oddlink.commands import AddMute, SetThreshold
 from oddlink.errors import BundleError
 from oddlink.series.batch import concatenate
 from oddlink.series.history import History
@@ -149,57 +149,6 @@ def test_a_mute_withholds_one_series_and_hides_no_other(scorer, calm):
     assert scores.results()[120].flags == ["muted"]
     assert scores.alert[155:].all()
     assert {alert.source for alert in scores.alerts if alert.id >= 155} == {"m9"}
-
-
-def test_a_lasting_change_shows_as_drift_and_is_learned_unless_frozen(bundle, calm):
-    rolling, frozen = SeriesScorer(bundle.state()), SeriesScorer(bundle.state())
-    frozen.apply(Freeze(True))
-    assert rolling.describe().drifted == []
-    moved = shifted(calm, 4, 1.5).batch()
-    alerts = [scorer.score(moved, record=False).alert for scorer in (rolling, frozen)]
-    assert alerts[0][:200].mean() > 0.9
-    assert alerts[0][-500:].mean() < 0.05
-    assert alerts[1][-500:].mean() > 0.9
-    assert "m4" in rolling.describe().drifted
-    assert set(rolling.describe().drifted) <= {"m4", "m5", "m6", "m7"}
-    assert frozen.describe().drift > 50
-
-
-@pytest.mark.parametrize("levels", [(3, 4, 5), (0, 1, 7), (5, 0, 1)])
-def test_a_constant_series_alerts_on_each_step_until_the_level_has_held(past, calm, levels):
-    scorer = scorer_for(changed(past, slice(None), 11, levels[0]))
-    rows = changed(calm[:1500], slice(None), 11, np.repeat(levels, [100, 900, 500]))
-    alert = scorer.score(rows.batch()).alert
-    assert alert[np.r_[101:350, 1001:1250]].all()  # an eighth of 2,000 rows each
-    assert alert[np.r_[0:100, 350:1000, 1250:1500]].sum() <= 3
-    assert scorer.describe().drifted == ["m11"]
-    assert scorer.recent.last().expected[11] == pytest.approx(levels[2])
-
-
-@pytest.mark.parametrize("step", [100, 350])
-def test_a_constant_series_that_has_stepped_hides_no_other_fault(past, later, step):
-    steady, stepped = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
-    rows = changed(later, slice(None), 11, 3)
-    found = [steady.score(rows.batch()), stepped.score(changed(rows, slice(step, None), 11, 4).batch())]
-    named = [sum(each["name"] == "m0" for alert in scores.alerts for each in alert.edge["series"]) for scores in found]
-    assert named[1] >= 0.95 * named[0] > 10
-
-
-def test_a_constant_series_that_begins_to_vary_gets_a_scale(past, calm):
-    values = np.random.default_rng(0).normal(50, 5, 1000)
-    values[900] = 150
-    scores = scorer_for(changed(past, slice(None), 11, 0)).score(changed(calm[:1000], slice(None), 11, values).batch())
-    assert scores.alert[260:900].mean() < 0.01
-    assert scores.results()[900].series[0].name == "m11"
-
-
-def test_a_new_level_is_not_adopted_from_blips_or_while_frozen(past, calm):
-    rolling, frozen = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
-    blips = np.arange(1500) % 200 >= 150
-    deviations = rolling.score(changed(calm[:1500], slice(None), 11, 3 + blips).batch()).deviations[:, 11]
-    assert deviations[1140] < 2 < 10 < deviations[1390]
-    frozen.apply(Freeze(True))
-    assert frozen.score(changed(calm[:600], slice(None), 11, 4).batch()).alert[1:].all()
 
 
 @pytest.mark.parametrize("times", [lambda rows: rows, untimed])

@@ -6,28 +6,33 @@ The second is for two series that drift apart within their bands, of which neith
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from oddlink.compiled import Array, Record, kernel
 from oddlink.series.detector import Expectation
+from oddlink.series.inputs import MEAN, USUAL
+from oddlink.series.settings import View
 
 _FLOOR = 0.1
 """Added to every error's scale, in standard units: a near copy of a series may yet be rounded otherwise."""
 SMOOTHING = 0.4
 """The weight of the newest row."""
 _FIRST_VIEW = 3.0
-"""The forecast counts this many times as much as another view. It ranked labelled faults best."""
+"""In a row's evidence, the forecast counts this many times as much as another view. It ranked labelled faults best."""
+_BLAME: dict[View, float] = {"forecast": _FIRST_VIEW, "relation": 1.0, "season": _FIRST_VIEW, "step": 1.0}
+"""In a series' deviation the season counts as much as the forecast, since no faulty neighbor can spoil it."""
 POOLED = 16
 """A row's evidence is the root mean square over this many series, the most deviant: more would drown a fault of two."""
-_CLIP = 4.0
+CLIP = 4.0
 """An error teaches the statistics no more than one of this many deviations."""
 _CENTRE_FIRST = 3.0
 """An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
 level would be learned as noise, and hide the next fault of that series."""
 _DRIFT_ROWS = 250.0
-MOST_DRIFT = _CLIP
+MOST_DRIFT = CLIP
 
 ERRORS = np.dtype(
     [
@@ -37,6 +42,7 @@ ERRORS = np.dtype(
         ("ordinary_move", "f8"),  # the root mean square in the history
         ("centre", "f8"),
         ("power", "f8"),
+        ("course", "f8"),  # how far from its usual value the series has come to lie, learned in step with the centre
         ("misfit", "f8"),  # smoothed, like the next
         ("deviation", "f8"),
         ("drift", "f8"),  # the recent mean square of clipped deviations by the trained statistics
@@ -49,7 +55,7 @@ class Rows(NamedTuple):
     """A run of rows on their way through, in standard units. Those after `doubt` are filled in."""
 
     observed: Array  # (rows, series); NaN for no value
-    moved: Array  # (rows, series): how far each value is from its own course
+    moves: Array  # (rows, 2, series): each value less its window's MEAN, and less its USUAL value
     expected: Array  # (rows, views, series); the errors' rolling centre is added
     doubt: Array
     misfits: Array  # (rows, views, series): errors in units of past errors, whoever caused them; NaN for no value
@@ -59,10 +65,10 @@ class Rows(NamedTuple):
     levels: Array  # the threshold at each row
 
     @classmethod
-    def of(cls, observed: Array, moved: Array, expectation: Expectation) -> "Rows":
+    def of(cls, observed: Array, moves: Array, expectation: Expectation) -> "Rows":
         misfits, deviations = np.empty((2, *expectation.values.shape), np.float32)
         scores, levels = np.zeros((2, len(observed)))
-        return cls(observed, moved, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
+        return cls(observed, moves, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
 
 
 def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
@@ -72,15 +78,22 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
         known, doubt = ~np.isnan(errors), rows.doubt[:, view, series]
         errors = errors[known & (doubt <= max(_FLOOR, np.median(doubt[known])))]
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
-        power = np.minimum((errors - centre) ** 2, _CLIP**2 * (variance + _FLOOR**2)).mean()
-        move = np.sqrt(np.mean(rows.moved[known, series].astype(np.float64) ** 2))
-        statistics[view, series] = centre, variance, power, move, centre, power, 0.0, 0.0, 0.0
+        power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + _FLOOR**2)).mean()
+        move = np.sqrt(np.mean(np.abs(rows.moves[known, :, series]).max(axis=1).astype(np.float64) ** 2))
+        statistics[view, series] = centre, variance, power, move, centre, power, 0.0, 0.0, 0.0, 0.0
 
 
-def pooled(deviations: Array) -> Array:
+def restart(errors: Record, centre: float, variance: float, course: float) -> None:
+    """Never surer than the history made it. Noise that is new counts double, since few errors have measured it."""
+    errors["centre"], errors["course"] = centre, course
+    errors["power"] = errors["trained_power"] + 2 * max(variance - errors["trained_variance"], 0.0)
+    errors["misfit"] = errors["deviation"] = 0.0
+
+
+def pooled(deviations: Array, views: Sequence[View]) -> Array:
     """One deviation a series from those of its views, which are the last axis but one."""
-    views = deviations.shape[-2]
-    sizes: Array = np.sqrt(sum(_share(view, views) * deviations[..., view, :] ** 2 for view in range(views)))
+    blames = [_BLAME[view] for view in views]
+    sizes: Array = np.sqrt(sum(blame / sum(blames) * deviations[..., at, :] ** 2 for at, blame in enumerate(blames)))
     return sizes
 
 
@@ -93,6 +106,13 @@ def _share(view: int, views: int) -> float:
 def _variance(errors: Record) -> float:
     variance: float = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
     return variance + _FLOOR**2
+
+
+@kernel
+def as_trained(errors: Record, error: float, doubt: float) -> float:
+    """The square of an error's misfit by the history's statistics."""
+    square: float = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt**2)
+    return square
 
 
 @kernel
@@ -115,20 +135,19 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
         for view in range(views):
             errors, error = statistics[view, series], observed - rows.expected[row, view, series]
             rows.expected[row, view, series] += errors.centre
-            doubt = rows.doubt[row, view, series] ** 2
-            variance = _variance(errors) + doubt
+            doubt = rows.doubt[row, view, series]
+            variance = _variance(errors) + doubt**2
             if np.isnan(error):
                 rows.misfits[row, view, series] = rows.deviations[row, view, series] = np.nan
                 expected = np.float64(rows.expected[row, view, series])
             else:
-                # With the centre, a series that leaves a level which has been learned has moved as well.
-                reach = max(rows.moved[row, series] + abs(errors.centre), errors.ordinary_move)
+                off_course = rows.moves[row, USUAL, series] - errors.course
+                reach = max(abs(rows.moves[row, MEAN, series]), abs(off_course), errors.ordinary_move)
                 own, scale = min(max(error - errors.centre, -reach), reach), math.sqrt(variance)
                 errors.misfit += SMOOTHING * (abs(error - errors.centre) / scale - errors.misfit)
                 errors.deviation += SMOOTHING * (abs(own) / scale - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
-                as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt)
-                errors.drift += (min(as_trained, _CLIP**2) - errors.drift) / _DRIFT_ROWS
+                errors.drift += (min(as_trained(errors, error, doubt), CLIP**2) - errors.drift) / _DRIFT_ROWS
                 expected = observed - own - _believed(error - errors.centre - own, errors)
             weight = _share(view, views) * (1 + errors.deviation**2) / variance
             blend, weights = blend + weight * expected, weights + weight
@@ -168,8 +187,10 @@ def learn_errors(statistics: Array, rows: Rows, row: int, rate: float) -> None:
             errors, error = statistics[view, series], rows.observed[row, series] - rows.expected[row, view, series]
             scale = math.sqrt(_variance(errors))
             if not np.isnan(error) and rows.doubt[row, view, series] <= scale:
-                clipped = min(max(error, -_CLIP * scale), _CLIP * scale)
+                clipped = min(max(error, -CLIP * scale), CLIP * scale)
                 errors.centre += rate * _CENTRE_FIRST * clipped
+                off_course = rows.moves[row, USUAL, series] - errors.course
+                errors.course += rate * _CENTRE_FIRST * min(max(off_course, -CLIP * scale), CLIP * scale)
                 errors.power += rate / _CENTRE_FIRST * (clipped**2 - errors.power)
 
 

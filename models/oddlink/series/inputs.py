@@ -59,9 +59,9 @@ def _fill(windows: Array, usual: Array, stride: Array, inputs: Inputs) -> None:
 
 
 def moves_of(observed: Array, inputs: Inputs) -> Array:
-    """How far each value is from its own course: from its window's mean or its usual value, whichever is farther."""
-    moved: Array = np.abs(observed[:, None] - inputs.values[:, MEAN:]).max(axis=1)
-    return moved
+    """(rows, 2, series): each value less its window's MEAN, and less its USUAL value."""
+    moves: Array = observed[:, None] - inputs.values[:, MEAN:]
+    return moves
 
 
 def carried_forward(standard: Array) -> Array:

@@ -8,6 +8,7 @@ from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrate
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
+from oddlink.series.changes import change_of, follow, forget, settle
 from oddlink.series.deviations import (
     ERRORS,
     POOLED,
@@ -53,6 +54,7 @@ _JUDGE = np.dtype(
 class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
         self._errors = state.small("series errors", ERRORS, views, size)
+        self._changes = state.small("series changes", change_of(views), size)
         self._judge = state.small("series judge", _JUDGE, 1)
         self._peak = state.small("series peak", PEAK, 1)
         self.curve = state.small("series curves", CURVE, 2)
@@ -61,6 +63,7 @@ class Judge:
         self._top = np.empty(min(POOLED, size))
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
+            self._judge["lasting_rows"] = 1
 
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
         """Start from the errors of a history, which should come from models that had not seen it."""
@@ -94,14 +97,17 @@ class Judge:
         return 100 * float(self._judge["high_share"][0])
 
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
-        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
-        return _judge(self._errors, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top)
+        """Score and learn rows from `start`, at most up to and with the first that alerts. Returns where to go on."""
+        done, lasted = _judge(
+            self._errors, self._changes, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top
+        )
+        if lasted:
+            settle(self._changes, self._errors, int(self._judge["lasting_rows"][0]))
+        return done
 
     def forget(self, series: int) -> None:
         """Return a series' error statistics to the history's."""
-        errors = self._errors[:, series]
-        errors["centre"], errors["power"] = errors["trained_centre"], errors["trained_power"]
-        errors["misfit"] = errors["deviation"] = 0.0
+        forget(self._changes, self._errors, series)
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
@@ -149,6 +155,7 @@ def _remember(judge: Record, evidence: float) -> None:
 @kernel
 def _judge(
     statistics: Array,
+    changes: Array,
     judges: Array,
     curves: Array,
     alarms: Array,
@@ -157,8 +164,8 @@ def _judge(
     start: int,
     frozen: bool,
     top: Array,
-) -> int:
-    judge, curve, alarm = judges[0], curves[0], alarms[0]
+) -> tuple[int, bool]:
+    judge, curve, alarm, lasted = judges[0], curves[0], alarms[0], False
     for row in range(start, len(rows.scores)):
         evidence = deviate(statistics, rows, row, top)
         rows.levels[row] = alarm.level
@@ -173,15 +180,16 @@ def _judge(
         high = alert or rows.scores[row] >= _HIGH
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
+            lasted = follow(changes, statistics, rows, row, judge.lasting_rows)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
             weight = weight / judge.run if alert else weight**2
             observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
             note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)
-        if alert:
-            return row + 1
-    return len(rows.scores)
+        if alert or lasted:
+            return row + 1, lasted
+    return len(rows.scores), False
 
 
 @kernel

@@ -43,7 +43,7 @@ class Localizer:
 
     def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
         """Of one row: (views, series) deviations, the expected values in standard units, and the values as sent."""
-        sizes = pooled(deviations)
+        sizes = pooled(deviations, self._views)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
         first = int(ranked[0])
         if np.isnan(sizes[first]):

@@ -83,7 +83,8 @@ class SeriesScorer:
         self.memory.take(history[given])
         last = given[-self.recent.room :]
         rows = Rows(*(each[last] for each in rows))
-        self._remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], pooled(rows.deviations))
+        deviations = pooled(rows.deviations, self._detector.views)
+        self._remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
 
     def score(
         self, batch: SeriesBatch, *, learn: bool = True, explain: Explain = "alerts", record: bool = True
@@ -179,7 +180,7 @@ class SeriesScorer:
                 done += 1
             if rows.scores[done - 1] >= rows.levels[done - 1]:
                 raise_alert(done - 1)
-        scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations)
+        scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
         if explain == "all":
             for row in np.flatnonzero(~scores.alert[chosen]).tolist():
                 scores.explained[int(chosen[row])] = explained(row, rows.deviations[row], False)

@@ -68,7 +68,7 @@ def train(
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
     lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
 
-    weights, expectation, usual, moved = _cross_fitted(detector, lesson, scaling, ticks, period)
+    weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period)
     profile = fit_profile(standard, ticks, period)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
     weights |= {"profile": profile, **sketch_of(profile)}
@@ -99,7 +99,7 @@ def train(
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
-    SeriesScorer(state).begin(on_ticks, Rows.of(standard, moved, expectation), usual, threshold or Threshold())
+    SeriesScorer(state).begin(on_ticks, Rows.of(standard, moves, expectation), usual, threshold or Threshold())
     return Bundle.of(state, facts)
 
 
@@ -174,7 +174,7 @@ def _folds(rows: int) -> Iterator[slice]:
 def _cross_fitted(
     detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float
 ) -> tuple[Weights, Expectation, Array, Array]:
-    """The weights to serve, and for each third of the history what a fit to the rest expects, finds usual and moved.
+    """The weights to serve, and for each third of the history what a fit to the rest expects and finds usual.
 
     Errors on the rows that a model was fitted to are too small, and would make every later row look odd.
     """
@@ -184,7 +184,7 @@ def _cross_fitted(
     padded = np.concatenate([np.full((window, size), np.nan, np.float32), lesson.standard])
     windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
     expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
-    usual, moved = np.empty_like(lesson.standard), np.empty_like(lesson.standard)
+    usual, moves = np.empty_like(lesson.standard), np.empty((rows, 2, size), np.float32)
     for fold in _folds(rows):
         taught = lesson.taught.copy()
         taught[fold] = False
@@ -195,9 +195,9 @@ def _cross_fitted(
             block = slice(start, min(start + rows_at_once(window, size), fold.stop))
             inputs = inputs_of(np.ascontiguousarray(windows[block]), usual[block], scaling)
             expectation.values[block], expectation.doubt[block] = detector.expectation(fitted, inputs)
-            moved[block] = moves_of(lesson.standard[block], inputs)
+            moves[block] = moves_of(lesson.standard[block], inputs)
             lesson.progress(stage, block.stop, rows)
-    return weights, expectation, usual, moved
+    return weights, expectation, usual, moves
 
 
 def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:

@@ -1,0 +1,128 @@
+"""Changes that last: how they show, when they are learned, and what is still caught afterwards."""
+
+import numpy as np
+import pytest
+
+from oddlink.commands import Freeze
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.synthetic import metrics
+from oddlink.state.state import State
+from tests.series.cases import DAY, PAST, changed, scorer_for, shifted
+
+CHANGES = {
+    "a step": lambda values: values + 10 * values.std(),
+    "a vast step": lambda values: values - 1e4 * values.std(),
+    "noise": lambda values: values + 6 * values.std() * np.random.default_rng(0).normal(size=len(values)),
+    "a factor": lambda values: 3 * values,
+}
+
+
+def with_change(rows, kind, span):
+    return changed(rows, span, 4, CHANGES[kind](rows.values[:, 4])[span])
+
+
+@pytest.mark.parametrize(
+    ("kind", "detector"), [*((kind, "graph") for kind in CHANGES), ("a vast step", "zscore"), ("a vast step", "pca")]
+)
+def test_a_change_of_any_size_alerts_until_it_has_lasted_and_then_hides_no_other_fault(past, calm, kind, detector):
+    rows = shifted(with_change(calm[:900], kind, slice(100, None)), 9, 15, start=880)
+    scores = scorer_for(past, detector=detector).score(rows.batch())
+    assert scores.alert[105:340].mean() > 0.9  # an eighth of 2,000 rows
+    assert scores.alert[500:880].mean() < 0.02
+    assert scores.alert[883:].all()
+    assert scores.results()[885].series[0].name == "m9"
+
+
+@pytest.mark.parametrize("kind", ["a step", "a vast step"])
+def test_a_series_at_a_new_level_is_watched_as_closely_and_not_blamed_for_its_neighbor(scorer, calm, kind):
+    rows = with_change(shifted(shifted(calm[:900], 6, 20, start=880), 9, 3, start=880), kind, slice(100, None))
+    rows = changed(rows, slice(700, 720), 4, rows.values[700:720, 4] + 1.5 * calm.values[:, 4].std())
+    scores = scorer.score(rows.batch())
+    assert scores.alert[705:720].all()
+    assert scores.results()[710].series[0].name == "m4"
+    assert np.argsort(-scores.deviations[880:].max(axis=0))[:2].tolist() == [6, 9]
+
+
+def test_a_wild_value_during_a_change_does_not_blind_the_series(scorer, calm):
+    rows = with_change(shifted(calm[:900], 4, 3, start=880), "a step", slice(100, None))
+    scores = scorer.score(changed(rows, slice(200, 208), 4, 1e5 * calm.values[0, 4]).batch())
+    assert scores.alert[885:].all()
+
+
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_series_that_returns_from_a_change_is_soon_quiet_and_watched_as_before(scorer, calm, kind):
+    rows = with_change(shifted(calm[:1200], 4, 1.5, start=1180), kind, slice(100, 600))
+    scores = scorer.score(rows.batch())
+    assert scores.alert[760:1180].mean() < 0.02
+    assert scores.alert[1185:].all()
+
+
+def test_a_slow_drift_alerts_before_it_is_learned():
+    caught = 0
+    for seed in range(5):
+        rows = metrics(PAST + 1300, 12, day=DAY, seed=seed)
+        creep = np.minimum(np.arange(1300) / 1000, 1)[:, None] * rows.values[:, :2].std(axis=0) * [1, -1]
+        later = changed(rows[PAST:], slice(None), [0, 1], rows.values[PAST:, :2] + creep)
+        caught += scorer_for(rows[:PAST]).score(later.batch(), record=False).alert.sum() >= 5
+    assert caught >= 4
+
+
+def test_a_change_is_learned_at_the_same_row_in_any_batches_and_across_restarts(bundle, calm):
+    rows = with_change(calm[:800], "a step", slice(100, 600))
+    whole, scorer, pieces = SeriesScorer(bundle.state()).score(rows.batch()), SeriesScorer(bundle.state()), []
+    for start in range(0, len(rows), 37):
+        pieces.append(scorer.score(rows[start : start + 37].batch()))
+        scorer = SeriesScorer(State(scorer.state.segments()))
+    np.testing.assert_array_equal(np.concatenate([piece.score for piece in pieces]), whole.score)
+    np.testing.assert_array_equal(np.concatenate([piece.deviations for piece in pieces]), whole.deviations)
+
+
+def test_a_lasting_change_shows_as_drift_and_is_learned_unless_frozen(bundle, calm):
+    rolling, frozen = SeriesScorer(bundle.state()), SeriesScorer(bundle.state())
+    frozen.apply(Freeze(True))
+    assert rolling.describe().drifted == []
+    moved = shifted(calm, 4, 1.5).batch()
+    alerts = [scorer.score(moved, record=False).alert for scorer in (rolling, frozen)]
+    assert alerts[0][:200].mean() > 0.9
+    assert alerts[0][-500:].mean() < 0.05
+    assert alerts[1][-500:].mean() > 0.9
+    assert "m4" in rolling.describe().drifted
+    assert set(rolling.describe().drifted) <= {"m4", "m5", "m6", "m7"}
+    assert frozen.describe().drift > 50
+
+
+@pytest.mark.parametrize("levels", [(3, 4, 5), (0, 1, 7), (5, 0, 1)])
+def test_a_constant_series_alerts_on_each_step_until_the_level_has_held(past, calm, levels):
+    scorer = scorer_for(changed(past, slice(None), 11, levels[0]))
+    rows = changed(calm[:1500], slice(None), 11, np.repeat(levels, [100, 900, 500]))
+    alert = scorer.score(rows.batch()).alert
+    assert alert[np.r_[101:350, 1001:1250]].all()  # an eighth of 2,000 rows each
+    assert alert[np.r_[0:100, 350:1000, 1250:1500]].sum() <= 3
+    assert scorer.describe().drifted == ["m11"]
+    assert scorer.recent.last().expected[11] == pytest.approx(levels[2])
+
+
+@pytest.mark.parametrize("step", [100, 350])
+def test_a_constant_series_that_has_stepped_hides_no_other_fault(past, later, step):
+    steady, stepped = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
+    rows = changed(later, slice(None), 11, 3)
+    found = [steady.score(rows.batch()), stepped.score(changed(rows, slice(step, None), 11, 4).batch())]
+    named = [sum(each["name"] == "m0" for alert in scores.alerts for each in alert.edge["series"]) for scores in found]
+    assert named[1] >= 0.95 * named[0] > 10
+
+
+def test_a_constant_series_that_begins_to_vary_gets_a_scale(past, calm):
+    values = np.random.default_rng(0).normal(50, 5, 1000)
+    values[900] = 150
+    scores = scorer_for(changed(past, slice(None), 11, 0)).score(changed(calm[:1000], slice(None), 11, values).batch())
+    assert scores.alert[260:900].mean() < 0.01
+    assert scores.results()[900].series[0].name == "m11"
+
+
+def test_a_new_level_is_not_adopted_from_blips_or_while_frozen(past, calm):
+    rolling, frozen = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
+    blips = np.arange(1500) % 200 >= 150
+    deviations = rolling.score(changed(calm[:1500], slice(None), 11, 3 + blips).batch()).deviations[:, 11]
+    assert deviations[1140] < 2 < 10 < deviations[1390]
+    frozen.apply(Freeze(True))
+    assert frozen.score(changed(calm[:600], slice(None), 11, 4).batch()).alert[1:].all()
