@@ -167,7 +167,8 @@ class GraphScorer:
             case AddMute() | RemoveMute() | SetVerdict():
                 answer = self.casebook.apply(command)
                 if isinstance(answer, Incident):
-                    alerts = self.casebook.alerts(AlertQuery(incident=answer.id, limit=MAX_PAIRS)).items
+                    query = AlertQuery(incident=answer.id, limit=MAX_PAIRS)
+                    alerts = self.casebook.alerts(query).items if answer.verdict == "benign" else []
                     apply_verdict(answer, alerts, self.passes.directory, self.passes.judge)
                 return answer
             case Freeze():
