@@ -239,7 +239,10 @@ def _as(case: Case) -> str:
 
 
 def _refusing(case: Case) -> dict[str, int]:
-    """The targets, less those that only ever let someone in. Where some failures left no step, any target may have."""
+    """The targets, less those whose steps are all successes; or every target, if that leaves none.
+
+    Once the steps have no room for more failures, such a target stays if it has `_GUESSES` alerts or more.
+    """
     failed = [step.target for step in case.steps if step.failed]
     only_entered = {step.target for step in case.steps if not step.failed}.difference(failed)
     if len(failed) >= STEPS_OF_ONE_KIND:
