@@ -1,8 +1,8 @@
 """Post edges through two replicas while things break, then compare all that was said with an offline replay.
 
-    python -m scripts.chaos [standalone] [cluster] [sentinel] [--faults 60] [--seed 0]
+    python -m scripts.chaos [standalone] [cluster] [sentinel] [flapping] [--faults 60] [--seed 0]
 
-The order for the replay is read from Redis's own append-only file, not through oddlink. Exits with 1 on any finding.
+The order for the replay is read from Redis itself, not through oddlink. Exits with 1 on any finding.
 """
 
 import argparse
@@ -12,10 +12,11 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ from oddlink.scorer import GraphScorer
 from oddlink.training.train import train
 from oddlink_service.archive import unpack_bundle
 from oddlink_service.replica.entries import content_of
-from tests.servers import HOST, RedisServer, redis_cluster, redis_sentinel, wait_until
+from tests.servers import HOST, RedisServer, Watched, redis_cluster, redis_sentinel, wait_until
 from tests.service import Service
 from tests.store.proxy import CuttingProxy
 
@@ -38,6 +39,8 @@ DURABLE = {"appendonly": "yes", "appendfsync": "always", "auto_aof_rewrite_perce
 """As the compose file has it, but never rewritten, so that the file lists every append."""
 CLIENTS_A_GRAPH = 2
 PATIENCE_SECONDS = 300
+FLAP_SECONDS = 7
+"""Long enough for oddlink to give up on a primary that hangs, and turn to the new one."""
 HISTORY_EDGES, START = 5000, 1_740_000_000
 
 Fault = Callable[[Service], object]
@@ -88,10 +91,13 @@ class Rig:
     """A Redis of some topology, and the faults that it is open to."""
 
     url: str
-    servers: list[RedisServer]
+    log: Callable[[str], Iterable[bytes]]
+    """Every entry that was ever appended to a graph's log."""
     graphs: list[str]
     faults: dict[str, Fault] = field(default_factory=dict)
     once: dict[str, Fault] = field(default_factory=dict)
+    between: Callable[[str], object] = lambda _: None
+    """Given each graph before each fault."""
 
 
 def restart(server: RedisServer | Service) -> None:
@@ -115,35 +121,79 @@ def standalone(chance: random.Random) -> Iterator[Rig]:
                 proxy, b"\r\ncommit\r\n", lambda: replica.http.get("/v1/graphs/default/backup")
             ),
         }
-        yield Rig(f"redis://{HOST}:{proxy.port}", [server], ["default"], faults)
+        yield Rig(f"redis://{HOST}:{proxy.port}", partial(in_files, [server]), ["default"], faults)
 
 
 @contextmanager
 def cluster(chance: random.Random) -> Iterator[Rig]:
     with redis_cluster(**DURABLE) as servers:
         faults = {"kill -9 of a node": lambda _: restart(chance.choice(servers))}
-        yield Rig(servers[0].url, servers, ["a", "b"], faults)  # slots 15495 and 3300: two nodes
+        yield Rig(servers[0].url, partial(in_files, servers), ["a", "b"], faults)  # slots 15495 and 3300: two nodes
 
 
 @contextmanager
 def sentinel(chance: random.Random) -> Iterator[Rig]:
-    with redis_sentinel(replicas=2, **DURABLE) as (url, (primary, *others)):
-        yield Rig(url, others, ["default"], once={"kill -9 of the primary, for good": lambda _: primary.kill()})
+    with redis_sentinel(replicas=2, **DURABLE) as watched:
+        once = {"kill -9 of the primary, for good": lambda _: watched.primary().kill()}
+        log = FollowedLog(watched)
+        yield Rig(watched.url, log.read, ["default"], once=once, between=log.read)
 
 
-TOPOLOGIES = {"standalone": standalone, "cluster": cluster, "sentinel": sentinel}
+@contextmanager
+def flapping(chance: random.Random) -> Iterator[Rig]:
+    def there_and_back(_: Service) -> None:
+        with (primary := watched.primary()).paused():
+            wait_until(lambda: watched.primary() is not primary, "a failover", PATIENCE_SECONDS)
+            time.sleep(FLAP_SECONDS)
+        watched.fail_over()
+
+    with redis_sentinel(**DURABLE) as watched:
+        log, faults = FollowedLog(watched), {"a pause of the primary, a failover and one back": there_and_back}
+        yield Rig(watched.url, log.read, ["default"], faults, between=log.read)
 
 
-def logged(servers: list[RedisServer], graph: str) -> Iterator[Any]:
-    """Every entry that was ever appended to a graph's log, by the primaries' own files."""
-    for server in servers:
-        if server.call("INFO")["role"] == "master":
-            reader = hiredis.Reader()
-            for path in sorted(server.folder.rglob("*.incr.aof")):
-                reader.feed(path.read_bytes())
-            while command := reader.gets():
-                if command[:2] == [b"RPUSH", f"oddlink:{{{graph}}}:log".encode()]:
-                    yield content_of(command[2])
+TOPOLOGIES = {"standalone": standalone, "cluster": cluster, "sentinel": sentinel, "flapping": flapping}
+
+
+def commands_of(server: RedisServer) -> Iterator[list[bytes]]:
+    reader = hiredis.Reader()
+    for path in sorted(server.folder.rglob("*.incr.aof")):
+        reader.feed(path.read_bytes())
+    while command := reader.gets():
+        yield command
+
+
+def appended(commands: Iterable[list[bytes]], graph: str) -> list[bytes]:
+    return [command[2] for command in commands if command[:2] == [b"RPUSH", f"oddlink:{{{graph}}}:log".encode()]]
+
+
+def in_files(servers: list[RedisServer], graph: str) -> list[bytes]:
+    return [entry for server in servers for entry in appended(commands_of(server), graph)]
+
+
+@dataclass
+class FollowedLog:
+    """One graph's log across failovers. No server has it whole: it is trimmed, and one that rejoins drops its file."""
+
+    watched: Watched
+    entries: list[bytes] = field(default_factory=list)
+
+    def read(self, graph: str) -> list[bytes]:
+        start, tail = wait_until(lambda: self._tail(graph), "the primary's log", PATIENCE_SECONDS)
+        if start > len(self.entries):
+            raise RuntimeError(f"no audit: entries {len(self.entries)} to {start} went before they were read")
+        self.entries[start:] = tail
+        return self.entries
+
+    def _tail(self, graph: str) -> tuple[int, list[bytes]] | None:
+        """As much as the primary has, in its list or its file, and where that starts."""
+        primary, key, mark = self.watched.primary(), f"oddlink:{{{graph}}}", [b"SET", b"chaos", b"%d" % time.time_ns()]
+        with primary.client() as client:
+            base, kept, _ = client.pipeline().hget(key, "base").lrange(f"{key}:log", 0, -1).set(*mark[1:]).execute()
+        if mark not in (commands := list(commands_of(primary))):
+            return None
+        tail = max(kept, appended(commands[: commands.index(mark)], graph), key=len)
+        return int(base) + len(kept) - len(tail), tail
 
 
 def stored_alerts(service: Service, graph: str) -> list[str]:
@@ -160,7 +210,7 @@ def audit(bundle: Bundle, traffic: Traffic, rig: Rig, services: list[Service]) -
     """Count what went wrong in one graph, and print what happened to it."""
     scorer, path = GraphScorer(bundle.state()), f"/v1/graphs/{traffic.graph}"
     seeded, scores, alerts = scorer.describe().edges, dict[str, float](), list[str]()
-    for entry in logged(rig.servers, traffic.graph):
+    for entry in map(content_of, rig.log(traffic.graph)):
         if isinstance(entry, EdgeBatch):
             replayed = scorer.score(entry)
             scores.update(zip(unpack_texts(entry.ids or b""), replayed.score.tolist(), strict=True))
@@ -227,6 +277,8 @@ def run(topology: str, bundle: Path, faults: int, seed: int = 0) -> Counter[str]
         chance.shuffle(plan)
         for _, fault in plan:
             go_on()
+            for graph in rig.graphs:
+                rig.between(graph)
             fault(chance.choice(services))
         go_on()
         stop.set()

@@ -1,11 +1,13 @@
 """Real servers on free loopback ports, for tests and scripts."""
 
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import redis
@@ -66,6 +68,15 @@ class Server:
         if self.process is not None:
             self.process.kill()
             self.process.wait()
+
+    @contextmanager
+    def paused(self):
+        """Its connections stay open, and it answers none of them."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def __enter__(self):
         return self
@@ -148,9 +159,36 @@ def redis_cluster(nodes=3, **settings):
         yield servers
 
 
+@dataclass
+class Watched:
+    """Redis servers, of which the first began as the primary, and the Sentinels that watch them."""
+
+    url: str
+    servers: list[RedisServer]
+    sentinels: list[RedisServer]
+
+    def ask(self, question):
+        return self.sentinels[0].call("SENTINEL", question, "oddlink")
+
+    def primary(self):
+        port = int(self.ask("GET-MASTER-ADDR-BY-NAME")[1])
+        return next(server for server in self.servers if server.port == port)
+
+    def fail_over(self):
+        """Have Sentinel promote another server, as soon as it will, and wait until it has."""
+        deposed = self.primary()
+
+        def done():
+            if self.primary() is deposed:
+                self.ask("FAILOVER")  # refused while one is under way
+            return self.primary() is not deposed
+
+        wait_until(done, "a failover", 60)
+
+
 @contextmanager
-def redis_sentinel(replicas=1, **settings):
-    """A primary, its replicas and a Sentinel that fails over within seconds, as `(url, [primary, *replicas])`."""
+def redis_sentinel(replicas=1, sentinels=1, down_after=500, **settings):
+    """A primary, its replicas and their Sentinels. At 500 ms these also depose healthy primaries on a busy machine."""
     with ExitStack() as stack:
         primary = stack.enter_context(RedisServer(**settings))
         others = [
@@ -158,18 +196,21 @@ def redis_sentinel(replicas=1, **settings):
         ]
         for server in others:
             wait_until(lambda s=server: s.call("INFO")["master_link_status"] == "up", "a replica to catch up")
+        wait_until(lambda: str(primary.call("INFO")).count("'online'") == replicas, "the primary to see that")
         lines = [
-            f"sentinel monitor oddlink {HOST} {primary.port} 1",
-            "sentinel down-after-milliseconds oddlink 1500",  # under its ping each second, it deposes healthy primaries
+            f"sentinel monitor oddlink {HOST} {primary.port} {sentinels // 2 + 1}",
+            f"sentinel down-after-milliseconds oddlink {down_after}",
             "sentinel failover-timeout oddlink 3000",
             *([f'sentinel auth-pass oddlink "{primary.password}"'] if primary.password else []),
         ]
-        sentinel = stack.enter_context(RedisServer(sentinel_lines=lines))
-
-        def replicas_known():
-            known = sentinel.call("SENTINEL", "REPLICAS", "oddlink")
-            return sum(fields[fields.index(b"master-link-status") + 1] == b"ok" for fields in known) == replicas
-
-        wait_until(replicas_known, "Sentinel to find the replicas")
+        watchers = [stack.enter_context(RedisServer(sentinel_lines=lines)) for _ in range(sentinels)]
         login = f":{primary.password}@" if primary.password else ""
-        yield f"redis+sentinel://{login}{HOST}:{sentinel.port}/oddlink", [primary, *others]
+        places = ",".join(f"{HOST}:{watcher.port}" for watcher in watchers)
+        watched = Watched(f"redis+sentinel://{login}{places}/oddlink", [primary, *others], watchers)
+
+        def all_known():
+            links = [fields[fields.index(b"master-link-status") + 1] for fields in watched.ask("REPLICAS")]
+            return links.count(b"ok") == replicas and len(watched.ask("SENTINELS")) == sentinels - 1
+
+        wait_until(all_known, "Sentinel to find the replicas and the other Sentinels")
+        yield watched

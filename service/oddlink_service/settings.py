@@ -30,7 +30,11 @@ class Settings:
     redis_url: str | None = option(None, "Keep the state in Redis.", "State", secret=True)
     data_dir: Path | None = option(None, "Keep the state in this folder. Without either: ./oddlink-data.", "State")
     redis_wait: int | None = option(
-        None, "Redis replicas that must hold a batch before the reply: 1 where there are any.", "State", least=0
+        None,
+        "Redis replicas that must hold a batch before the reply: 1 where there are any. With Sentinel, all that it "
+        "could promote, and at least this many. 0 waits for none.",
+        "State",
+        least=0,
     )
     checkpoint_seconds: float = option(5.0, "Between checkpoints.", "State", least=0.01)
     only_graph: tuple[str, ...] = option((), "Serve just these graphs of the store.", "State")

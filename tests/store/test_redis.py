@@ -229,9 +229,9 @@ async def test_a_cluster_spreads_graphs_and_one_is_found_again_after_its_slot_mo
 
 
 async def test_nothing_is_acknowledged_that_redis_own_replica_lacks_and_failover_loses_nothing(connect, monkeypatch):
-    with redis_sentinel(password=SECRET) as (url, (primary, replica)):
-        store = connect(url.replace("@", f"@{HOST}:{free_port()},"))  # the first Sentinel is down
-        wait_until(lambda: primary.call("INFO")["slave0"]["state"] == "online", "the replica")
+    with redis_sentinel(password=SECRET) as watched:
+        primary, replica = watched.servers
+        store = connect(watched.url.replace("@", f"@{HOST}:{free_port()},"))  # the first Sentinel is down
         await created(store)  # with the full wait: a new replica is sent nothing until its first report, each second
         monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 300)
         replica.call("CLIENT", "PAUSE", 1000, "ALL")
@@ -239,6 +239,7 @@ async def test_nothing_is_acknowledged_that_redis_own_replica_lacks_and_failover
             await store.append("g", START, b"unconfirmed")
         monkeypatch.undo()
         marks = await appended(store, [b"1", b"2"])
+        monkeypatch.setattr("oddlink_service.store.redis_sentinel.GONE_SECONDS", 3)
         primary.kill()
         async with asyncio.timeout(30):
             while True:
@@ -252,11 +253,12 @@ async def test_nothing_is_acknowledged_that_redis_own_replica_lacks_and_failover
 
 async def test_a_primary_that_its_replica_has_yet_to_join_is_not_trusted_alone(connect, monkeypatch):
     monkeypatch.setattr(redis_link, "_WAIT_MILLISECONDS", 10)
-    with redis_sentinel() as (url, (primary, replica)):
+    with redis_sentinel() as watched:
+        primary, replica = watched.servers
         replica.call("REPLICAOF", "NO", "ONE")  # as between a promotion and Sentinel's word to the others
         wait_until(lambda: primary.call("INFO")["connected_slaves"] == 0, "the replica to leave")
         with pytest.raises(StoreDownError, match="0 of 1 replicas"):
-            await created(connect(url))
+            await created(connect(watched.url))
 
 
 async def test_a_set_number_of_redis_replicas_is_insisted_on(connect, empty_redis, monkeypatch):

@@ -17,6 +17,7 @@ from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
+from oddlink_service.store import redis_sentinel
 from oddlink_service.store.errors import StoreDownError, StoreError, StoreFullError, StoreLoadingError
 from oddlink_service.store.redis_url import Address, RedisUrl, describe
 
@@ -27,11 +28,6 @@ _REPLY_SECONDS = 5.0
 _DIRECTIONS_SECONDS = 1.0
 """To ask one Sentinel or node where the primaries are, before turning to the next."""
 _WAIT_MILLISECONDS = 2000
-_REPLICA_MISSED_SECONDS = 20.0
-"""A primary whose replicas have left may have been replaced. After this long, it is trusted alone.
-
-A Cluster's primary that is cut off stops taking writes after 15 s, by default.
-"""
 _SNAPSHOT_SECONDS = 10.0
 """Between the snapshots that are asked of a server with no append-only file."""
 _SNAPSHOT_REST = 20
@@ -50,19 +46,21 @@ class _Server:
     """One server: its idle connections, and what it last said of itself."""
 
     def __init__(self, url: RedisUrl, address: Address, *, sentinel: bool = False) -> None:
-        self._url, self._address, self._sentinel = url, address, sentinel
+        self._url, self.address, self._sentinel = url, address, sentinel
         self._idle: list[AbstractConnection] = []
         self.name = f"{'Sentinel' if sentinel else 'Redis'} at {describe(address)}"
         self.fit = False
         self.persistent = True
         self.fullness = 0.0
         self.replica_seen_at = -math.inf
+        self.following: list[Address] = []
+        """The replicas that it hears from."""
         self._snapshot_asked_at = time.monotonic()
 
     async def exchange(self, commands: Sequence[RedisCommand], seconds: float | None = None) -> list[Any]:
         """Send commands together, and return their replies."""
         seconds = seconds or _REPLY_SECONDS
-        connection = self._idle.pop() if self._idle else self._url.connection(self._address, sentinel=self._sentinel)
+        connection = self._idle.pop() if self._idle else self._url.connection(self.address, sentinel=self._sentinel)
         try:
             async with asyncio.timeout(seconds):
                 await connection.send_packed_command(list(map(hiredis.pack_command, commands)), check_health=False)
@@ -114,12 +112,13 @@ class _Server:
             raise StoreDownError(f"{self.name} is a replica, not the primary")
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             raise StoreError(f"{self.name} evicts keys ({policy}), which loses edges: set maxmemory-policy noeviction")
-        if replicated := any(name.startswith("slave") and "state=online" in value for name, value in info.items()):
+        if replicas := _online_replicas(info):
             self.replica_seen_at = time.monotonic()
+        self.following = [address for address, lag in replicas.items() if lag <= redis_sentinel.QUIET_SECONDS]
         self.fullness = int(info["used_memory"]) / cap if (cap := int(info.get("maxmemory", 0))) else 0.0
         self.fit = True
         # Snapshots alone, as Redis comes, are up to an hour old. With a replica, what they lack is held there.
-        persistent = info.get("aof_enabled") == "1" or (replicated and await self.takes_snapshots() is not False)
+        persistent = info.get("aof_enabled") == "1" or (bool(replicas) and await self.takes_snapshots() is not False)
         if self.persistent and not persistent:
             _log.warning(
                 "%s has no append-only file, so a crash loses acknowledged edges: set appendonly yes", self.name
@@ -153,10 +152,11 @@ class _Server:
             await self._idle.pop().disconnect(nowait=True)
 
 
-async def _knows_a_live_replica(sentinel: _Server, service: str, seconds: float) -> bool:
-    [replicas] = await sentinel.exchange([("SENTINEL", "REPLICAS", service)], seconds)
-    flags = (fields[fields.index(b"flags") + 1].split(b",") for fields in replicas)
-    return any({b"s_down", b"disconnected", b"promoted"}.isdisjoint(each) for each in flags)
+def _online_replicas(info: dict[str, str]) -> dict[Address, int]:
+    """Each with the seconds since the primary last heard from it."""
+    lines = (value for name, value in info.items() if name.startswith("slave") and "state=online" in value)
+    replicas = (dict(field.split("=", 1) for field in line.split(",")) for line in lines)
+    return {(each["ip"], int(each["port"])): int(each.get("lag", 0)) for each in replicas}
 
 
 class RedisLink:
@@ -167,6 +167,8 @@ class RedisLink:
         self._guides = list(self._servers.values())
         """Those who know where the primaries are."""
         self._slots: list[tuple[range, _Server]] = []
+        self._succession = redis_sentinel.Succession()
+        self._heirs = redis_sentinel.Heirs()
         self._count_error = count_error
 
     @property
@@ -184,6 +186,9 @@ class RedisLink:
                 server = await self.primary(key)
             if not confirm or not (wanted := self._replicas_wanted(server)):
                 return (await server.exchange(commands))[-1]
+            if self._url.service and (present := len(server.following)) < wanted:
+                server.fit = False  # rather than store what cannot be confirmed, and keep readers waiting meanwhile
+                raise StoreDownError(f"{present} of {wanted} replicas of {server.name} are there to confirm a write")
             *_, reply, confirmed = await server.exchange([*commands, ("WAIT", wanted, _WAIT_MILLISECONDS)])
             if confirmed < wanted:
                 server.fit = False
@@ -218,9 +223,12 @@ class RedisLink:
         return next((server for slots, server in self._slots if slot in slots), None)
 
     def _replicas_wanted(self, server: _Server) -> int:
+        if self._url.service and self._wait_for_replicas != 0:
+            return max(self._wait_for_replicas or 0, self._heirs.confirmations(server.following))
         if self._wait_for_replicas is not None:
             return self._wait_for_replicas
-        return int(time.monotonic() - server.replica_seen_at < _REPLICA_MISSED_SECONDS)
+        # A primary whose replicas have left may have been replaced.
+        return int(time.monotonic() - server.replica_seen_at < redis_sentinel.GONE_SECONDS)
 
     async def _locate(self) -> None:
         """Ask the first guide that answers where the primaries are."""
@@ -237,9 +245,11 @@ class RedisLink:
             [found] = await guide.exchange([("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service)], seconds)
             if found is None:
                 raise StoreError(f"{guide.name} knows no service {service}")
+            # During a failover `found` is the new primary already, while MASTER still describes the old one.
+            questions = [("SENTINEL", about, service) for about in ("MASTER", "REPLICAS", "SENTINELS")]
+            first, replicas, sentinels = await guide.exchange(questions, seconds)
             primary = self._server(found)
-            if primary not in self.primaries and await _knows_a_live_replica(guide, service, seconds):
-                primary.replica_seen_at = time.monotonic()  # one that was just promoted has yet to be joined by it
+            self._heirs = self._succession.heirs(primary.address, [first, *replicas], sentinels)
             self._slots = [(every_slot, primary)]
         elif (await guide.info(seconds)).get("cluster_enabled") == "1":
             [table] = await guide.exchange([("CLUSTER", "SLOTS")], seconds)
