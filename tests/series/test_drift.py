@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from oddlink.commands import Freeze
+from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.synthetic import metrics
+from oddlink.series.synthetic import drifting_apart, metrics
 from oddlink.state.state import State
 from tests.series.cases import DAY, PAST, changed, scorer_for, shifted
 
@@ -43,6 +45,47 @@ def test_a_series_at_a_new_level_is_watched_as_closely_and_not_blamed_for_its_ne
     assert np.argsort(-scores.deviations[880:].max(axis=0))[:2].tolist() == [6, 9]
 
 
+@pytest.mark.parametrize("kind", ["a step", "a vast step", "a factor"])
+def test_after_a_new_level_missing_values_raise_no_alerts_and_a_subtle_fault_is_caught(bundle, scorer, made, kind):
+    rows = drifting_apart(made, 4, 5, slice(PAST + 900, PAST + 1050))[PAST : PAST + 1050]
+    steady = SeriesScorer(bundle.state()).score(rows.batch())
+    scores = scorer.score(changed(with_change(rows, kind, slice(100, None)), slice(3, 900, 20), 4, np.nan).batch())
+    assert scores.alert[400:900].sum() <= 2
+    assert scores.alert[900:].sum() > steady.alert[900:].sum() / 2 > 10
+    assert {alert.source for alert in scores.alerts if alert.id >= 900} <= {"m4", "m5"}
+    assert "m4" in scorer.describe().drifted
+
+
+@pytest.mark.parametrize("step", [10, 30, 100])
+def test_neighbors_that_a_change_spoils_only_a_little_are_quiet_once_it_has_lasted(step):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3500, 16))
+    values[:, :8] += lfilter([1], [1, -0.95], random.normal(size=3500))[:, None]
+    values[PAST + 100 :, 0] += step
+    rows = History([f"m{column}" for column in range(16)], values)
+    assert scorer_for(rows[:PAST]).score(rows[PAST:].batch()).alert[400:].mean() < 0.01
+
+
+def test_a_change_lasts_no_longer_in_a_series_that_has_a_value_every_fifth_row(made):
+    rows = changed(with_change(made, "a step", slice(PAST + 100, None)), np.arange(len(made)) % 5 > 0, 4, np.nan)
+    alert = scorer_for(rows[:PAST]).score(rows[PAST : PAST + 900].batch()).alert
+    assert alert[120:340:5].all()
+    assert alert[400:].sum() <= 2
+
+
+def test_a_change_that_begins_during_another_lasts_by_itself(scorer, calm):
+    scores = scorer.score(shifted(with_change(calm[:900], "a step", slice(100, None)), 9, 10, start=200).batch())
+    assert {result.series[0].name for result in scores.results(360, 440)} == {"m9"}
+    assert scores.alert[480:].sum() <= 2
+
+
+def test_a_constant_series_that_returns_to_its_level_is_soon_quiet(past, calm):
+    rows = changed(calm[:1000], slice(None), 11, np.repeat([3, 0, 3], [100, 400, 500]))
+    scorer = scorer_for(changed(past, slice(None), 11, 3))
+    assert scorer.score(rows.batch()).alert[600:].sum() <= 2
+    assert scorer.describe().drifted == []
+
+
 def test_a_wild_value_during_a_change_does_not_blind_the_series(scorer, calm):
     rows = with_change(shifted(calm[:900], 4, 3, start=880), "a step", slice(100, None))
     scores = scorer.score(changed(rows, slice(200, 208), 4, 1e5 * calm.values[0, 4]).batch())
@@ -53,7 +96,7 @@ def test_a_wild_value_during_a_change_does_not_blind_the_series(scorer, calm):
 def test_a_series_that_returns_from_a_change_is_soon_quiet_and_watched_as_before(scorer, calm, kind):
     rows = with_change(shifted(calm[:1200], 4, 1.5, start=1180), kind, slice(100, 600))
     scores = scorer.score(rows.batch())
-    assert scores.alert[760:1180].mean() < 0.02
+    assert scores.alert[720:1180].mean() < 0.02
     assert scores.alert[1185:].all()
 
 

@@ -8,7 +8,7 @@ from oddlink.errors import TrainingError
 from oddlink.events.batch import pack_numbers
 from oddlink.series.refit import refitted
 from oddlink.settings import Threshold
-from tests.series.cases import PAST, changed, scorer_for, shifted, untimed
+from tests.series.cases import DAY, PAST, changed, scorer_for, shifted, untimed
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def scorer(scorer):
 
 
 def refit(scorer, rows=None):
-    bundle = refitted(*scorer.kept(rows), scorer.settings.options)
+    bundle = refitted(*scorer.kept(rows), scorer.settings)
     scorer.roll_out(bundle)
     return bundle
 
@@ -87,3 +87,10 @@ def test_a_refit_with_too_few_rows_left_says_why(scorer, calm):
     scorer.score(shifted(calm[:200], 4, 3).batch())
     with pytest.raises(TrainingError, match="there are 0: 150 rows of 150 are left out"):
         refit(scorer, 150)
+
+
+def test_a_short_refit_keeps_the_season_or_says_that_it_cannot(scorer):
+    assert scorer.describe().period == DAY
+    assert not any("season" in note for note in refit(scorer, 2 * DAY + 20).training["notes"])
+    assert scorer.describe().period == DAY
+    assert "the season of 288 rows is dropped: the rows must span it twice" in refit(scorer, DAY).training["notes"]

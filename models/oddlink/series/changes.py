@@ -1,92 +1,159 @@
-"""A series whose errors have changed for good starts its statistics afresh, until it returns to the history's.
+"""Learning a change that has lasted, and the return from it, from the rows that the set keeps.
 
 Rolling statistics clip each error, so that a fault teaches them little. By themselves they would need many windows to
 absorb a large step or a much noisier series, which would meanwhile alert, and be blamed for every other fault.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
-from oddlink.compiled import Array, Record, kernel
-from oddlink.series.deviations import CLIP, Rows, as_trained, restart
-from oddlink.series.inputs import USUAL
+from oddlink.compiled import Array
+from oddlink.series.deviations import CLIP, FLOOR, Rows, restart, variance_of
+from oddlink.series.history import Scaling
+from oddlink.series.inputs import USUAL, rows_at_once
+from oddlink.series.judge import Judge
+from oddlink.series.levels import Levels, tamed
+from oddlink.series.memory import Memory
+from oddlink.series.settings import SeriesSettings
+from oddlink.state.state import State
 
-_CALM = CLIP / 2
-_RETURN_ROWS = 60
-"""A return that the new statistics clip is believed after so many rows. Any other must last as a change does."""
-_SAMPLES = 32
-"""Of errors, spread evenly over a run."""
-_WILD = 1 / 16
-"""The share of the samples at either end that may be another fault's, and count only as much as the next."""
-
-
-def change_of(views: int) -> np.dtype[np.void]:
-    """The record of one series."""
-    return np.dtype(
-        [
-            ("run", "i8"),  # a row that is clipped in some view adds one, and one that is calm in all takes one off
-            ("adopted", "i8"),  # whether the statistics have been started afresh
-            ("back", "f8"),  # since then, the run of rows that the history's statistics find calm
-            ("errors", "f4", (views, _SAMPLES)),
-            ("courses", "f4", _SAMPLES),
-        ]
-    )
+_SAMPLED_ROWS = 192
+_FEWEST_VALUES = 5
+_RETURN_ROWS = 48
+"""A series that errs by its new statistics has returned once so many rows fit the history's. It is asked that often."""
+_FITS, _OFF = 2.0, 4.0
+"""Mean squares, in units of what is ordinary: under the first a series is as it was; past the second it is not."""
 
 
-@kernel
-def follow(changes: Array, statistics: Array, rows: Rows, row: int, lasting_rows: int) -> bool:
-    """Count a row before it is learned. Returns whether a change or a return has now lasted."""
-    lasted = False
-    for series in range(len(changes)):
-        change, worst = changes[series], 0.0
-        if np.isnan(rows.observed[row, series]):
-            continue
-        for view in range(len(statistics)):
-            worst = max(worst, rows.misfits[row, view, series])
-        if worst >= CLIP:
-            place = change.run * min(_SAMPLES, lasting_rows) // lasting_rows
-            for view in range(len(statistics)):
-                change.errors[view, place] = _error(statistics[view, series], rows, row, view, series)
-            change.courses[place] = rows.moves[row, USUAL, series]
-            change.run += 1
-        elif change.run and worst < _CALM:
-            change.run -= 1
-        if change.adopted:
-            calm = True
-            for view in range(len(statistics)):
-                errors, doubt = statistics[view, series], rows.doubt[row, view, series]
-                calm &= as_trained(errors, _error(errors, rows, row, view, series), doubt) < _CALM**2
-            weight = max(1.0, lasting_rows / _RETURN_ROWS) if worst >= CLIP else 1.0
-            change.back = max(change.back + (weight if calm else -weight), 0.0)
-        lasted |= max(change.run, change.back) >= lasting_rows
-    return lasted
+class Changes:
+    """Its decisions fall between passes, at rows that `room` fixes whatever the batches are."""
+
+    def __init__(
+        self,
+        state: State,
+        settings: SeriesSettings,
+        judge: Judge,
+        levels: Levels,
+        memory: Memory,
+        usual: Callable[[Array], Array],
+        expect: Callable[[Array, Array], Rows],
+    ) -> None:
+        """`usual` takes ticks. `expect` takes windows in standard units, and what is usual for them."""
+        self._settings, self._levels, self._memory, self._usual, self._expect = settings, levels, memory, usual, expect
+        self._errors, self._runs, self._lasting = judge.errors, judge.runs["rows"], settings.lasting_rows
+        self._learned = state.small("series changed", np.bool_, len(settings.names))
+        """Whose level or statistics are a change's, and not the history's."""
+
+    def room(self, rows: int) -> int:
+        """How many rows the next pass may have, once the set has taken so many."""
+        room = self._lasting - int(self._runs.max())
+        return min(room, _RETURN_ROWS - rows % _RETURN_ROWS) if self._learned.any() else room
+
+    def review(self, rows: int) -> None:
+        if self._runs.max() >= self._lasting:
+            self._learn(self._runs >= self._lasting)
+        elif rows % _RETURN_ROWS == 0 and self._learned.any():
+            if (erring := self._learned & (self._runs >= min(_RETURN_ROWS, self._lasting) / 2)).any():
+                self._take_back(erring)
+            elif rows // _RETURN_ROWS % max(1, self._lasting // _RETURN_ROWS) == 0 and (loose := self._loose()).any():
+                self._learn(loose)
+
+    def _learn(self, due: Array) -> None:
+        """These series start afresh, and so does any other that has erred all the while: a neighbor, as a rule."""
+        values, usual = self._values(self._lasting)
+        known, off_course = _enough(values), self._off_course(values, usual, self._levels.scaling)
+        along = due | (self._runs >= 0.9 * self._lasting)
+        # One that has moved since, in a change of its own, is left to last by itself.
+        free = known & (along | (4 * self._runs < self._lasting) | (_mean(off_course[len(values) // 2 :]) < _OFF))
+        as_before = _mean(self._off_course(values, usual, self._levels.trained)) < _FITS
+        moved = (along & (_mean(off_course) >= _OFF)) | (_least_half(off_course) >= _OFF)
+        for series in np.flatnonzero(free & moved & ~as_before).tolist():
+            ordinary_move = self._errors["ordinary_move"][0, series]
+            self._levels.adopt(series, values[:, series], usual[:, series], ordinary_move)
+        self._levels.restore(free & moved & as_before)
+
+        errors, doubt, courses = self._misses(self._lasting, self._levels.scaling)
+        # The floor is mostly left out: many neighbors that each err a little more add up to an alert.
+        misfits = _squares(errors - self._errors["centre"], variance_of(self._errors) - 0.75 * FLOOR**2 + doubt**2)
+        for series in np.flatnonzero(free & (along | moved | (_least_half(misfits) >= _FITS).any(axis=0))).tolist():
+            course = tamed(courses[:, series]).mean()
+            for statistics, sample in zip(self._errors[:, series], map(tamed, errors[:, :, series].T), strict=True):
+                restart(statistics, sample.mean(), sample.var(), course)
+            self._learned[series], self._runs[series] = True, 0
+        self._runs[due] //= 2  # any that are left have too few values in the sample
+
+    def _loose(self) -> Array:
+        """The series whose errors have become far smaller than those that they learned."""
+        variance = variance_of(self._errors)
+        widened = self._learned & (variance > _OFF * (self._errors["trained_variance"] + FLOOR**2))
+        if widened.any():
+            errors = self._misses(self._lasting, self._levels.scaling)[0]
+            widened &= _enough(errors) & (_mean(_squares(errors - _mean(errors), variance)) < 1 / (2 * _OFF))
+        loose: Array = widened.any(axis=0)
+        return loose
+
+    def _take_back(self, erring: Array) -> None:
+        """If one of these series is as in the history again, it returns to it, with every other that is."""
+        values, usual = self._values(_RETURN_ROWS)
+        back = self._learned & _enough(values)
+        back &= _mean(self._off_course(values, usual, self._levels.trained)) < _OFF
+        if not (back & erring).any():
+            return
+        errors, doubt, _ = self._misses(_RETURN_ROWS, self._levels.restored(back))
+        variance = self._errors["trained_variance"] + FLOOR**2 + doubt**2
+        back &= (_mean(_squares(errors - self._errors["trained_centre"], variance)) < _OFF).all(axis=0)
+        if (back & erring).any():
+            self._levels.restore(back)
+            for view, series in np.argwhere(np.broadcast_to(back, self._errors.shape)).tolist():
+                statistics = self._errors[view, series]
+                restart(statistics, statistics["trained_centre"], statistics["trained_variance"], 0.0)
+            self._learned[back], self._runs[back] = False, 0
+
+    def _off_course(self, values: Array, usual: Array, scaling: Scaling) -> Array:
+        ordinary = np.where(scaling.constant, 1.0, self._errors["ordinary_move"][0])
+        return _squares(scaling.standard(values) - usual, ordinary**2 + FLOOR**2)
+
+    def _sample(self, span: int) -> Iterator[tuple[Array, Array]]:
+        """Windows and ticks of some of the latest rows, oldest first: unevenly spaced, to fall in with no cycle."""
+        window = self._settings.options.window
+        span = min(span, self._settings.keep_rows - window)
+        ago = np.sort(np.random.RandomState(0).permutation(span)[:_SAMPLED_ROWS])[::-1]
+        step = rows_at_once(window, len(self._runs))
+        return (self._memory.windows(ago[start : start + step]) for start in range(0, len(ago), step))
+
+    def _values(self, span: int) -> tuple[Array, Array]:
+        """As they were sent, and what is usual for them."""
+        pieces = [(windows[:, 0].copy(), self._usual(ticks)) for windows, ticks in self._sample(span)]
+        values, usual = map(np.concatenate, zip(*pieces, strict=True))
+        return values, usual
+
+    def _misses(self, span: int, scaling: Scaling) -> tuple[Array, Array, Array]:
+        """The (rows, views, series) errors and doubts under a scaling, and each value less its usual one."""
+        pieces = []
+        for windows, ticks in self._sample(span):
+            rows = self._expect(scaling.standard(windows), self._usual(ticks))
+            pieces.append((rows.observed[:, None] - rows.expected, rows.doubt, rows.moves[:, USUAL]))
+        errors, doubt, courses = map(np.concatenate, zip(*pieces, strict=True))
+        return errors, doubt, courses
 
 
-@kernel
-def _error(errors: Record, rows: Rows, row: int, view: int, series: int) -> float:
-    """Without the rolling centre."""
-    error: float = rows.observed[row, series] - rows.expected[row, view, series] + errors.centre
-    return error
+def _squares(errors: Array, variance: Array) -> Array:
+    squares: Array = np.minimum(errors**2 / variance, CLIP**2)
+    return squares
 
 
-def settle(changes: Array, statistics: Array, lasting_rows: int) -> None:
-    """Act on the changes and returns that have lasted."""
-    for series in np.flatnonzero(changes["back"] >= lasting_rows).tolist():
-        forget(changes, statistics, series)
-    for series in np.flatnonzero(changes["run"] >= lasting_rows).tolist():
-        change = changes[series]
-        course = _tamed(change["courses"][:lasting_rows]).mean()
-        for errors, samples in zip(statistics[:, series], map(_tamed, change["errors"][:, :lasting_rows]), strict=True):
-            restart(errors, samples.mean(), samples.var(), course)
-        change["run"], change["adopted"], change["back"] = 0, 1, 0.0
+def _enough(sample: Array) -> Array:
+    enough: Array = np.count_nonzero(~np.isnan(sample), axis=0) >= _FEWEST_VALUES
+    return enough
 
 
-def forget(changes: Array, statistics: Array, series: int) -> None:
-    """Return a series to the history's statistics."""
-    for errors in statistics[:, series]:
-        restart(errors, errors["trained_centre"], errors["trained_variance"], 0.0)
-    changes[series] = 0
+def _mean(sample: Array) -> Array:
+    """Over the rows that have a value; 0 without any."""
+    mean: Array = np.nansum(sample, axis=0) / np.maximum(np.count_nonzero(~np.isnan(sample), axis=0), 1)
+    return mean
 
 
-def _tamed(samples: Array) -> Array:
-    tamed: Array = np.clip(samples, *np.quantile(samples, [_WILD, 1 - _WILD])).astype(np.float64)
-    return tamed
+def _least_half(sample: Array) -> Array:
+    least: Array = np.minimum(*map(_mean, np.array_split(sample, 2)))
+    return least

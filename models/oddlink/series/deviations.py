@@ -16,7 +16,7 @@ from oddlink.series.detector import Expectation
 from oddlink.series.inputs import MEAN, USUAL
 from oddlink.series.settings import View
 
-_FLOOR = 0.1
+FLOOR = 0.1
 """Added to every error's scale, in standard units: a near copy of a series may yet be rounded otherwise."""
 SMOOTHING = 0.4
 """The weight of the newest row."""
@@ -32,7 +32,6 @@ _CENTRE_FIRST = 3.0
 """An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
 level would be learned as noise, and hide the next fault of that series."""
 _DRIFT_ROWS = 250.0
-MOST_DRIFT = CLIP
 
 ERRORS = np.dtype(
     [
@@ -76,9 +75,9 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
     for view, series in np.ndindex(statistics.shape):
         errors = (rows.observed[:, series] - rows.expected[:, view, series]).astype(np.float64)
         known, doubt = ~np.isnan(errors), rows.doubt[:, view, series]
-        errors = errors[known & (doubt <= max(_FLOOR, np.median(doubt[known])))]
+        errors = errors[known & (doubt <= max(FLOOR, np.median(doubt[known])))]
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
-        power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + _FLOOR**2)).mean()
+        power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + FLOOR**2)).mean()
         move = np.sqrt(np.mean(np.abs(rows.moves[known, :, series]).max(axis=1).astype(np.float64) ** 2))
         statistics[view, series] = centre, variance, power, move, centre, power, 0.0, 0.0, 0.0, 0.0
 
@@ -88,6 +87,12 @@ def restart(errors: Record, centre: float, variance: float, course: float) -> No
     errors["centre"], errors["course"] = centre, course
     errors["power"] = errors["trained_power"] + 2 * max(variance - errors["trained_variance"], 0.0)
     errors["misfit"] = errors["deviation"] = 0.0
+
+
+def variance_of(statistics: Array) -> Array:
+    variance = np.empty(statistics.shape)
+    _variances(statistics.reshape(-1), variance.reshape(-1))
+    return variance
 
 
 def pooled(deviations: Array, views: Sequence[View]) -> Array:
@@ -105,21 +110,20 @@ def _share(view: int, views: int) -> float:
 @kernel
 def _variance(errors: Record) -> float:
     variance: float = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
-    return variance + _FLOOR**2
+    return variance + FLOOR**2
 
 
 @kernel
-def as_trained(errors: Record, error: float, doubt: float) -> float:
-    """The square of an error's misfit by the history's statistics."""
-    square: float = (error - errors.trained_centre) ** 2 / (errors.trained_variance + _FLOOR**2 + doubt**2)
-    return square
+def _variances(statistics: Array, variance: Array) -> None:
+    for at in range(len(variance)):
+        variance[at] = _variance(statistics[at])
 
 
 @kernel
 def _believed(rest: float, errors: Record) -> float:
     """Of an error past the series' own move. A healthy value lies within two ordinary moves of its course, so up to
     that the expectation may be right. Well beyond it, a neighbor has spoiled the expectation."""
-    believed: float = rest / (1 + (rest / (2 * errors.ordinary_move + _FLOOR)) ** 4)
+    believed: float = rest / (1 + (rest / (2 * errors.ordinary_move + FLOOR)) ** 4)
     return believed
 
 
@@ -135,8 +139,8 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
         for view in range(views):
             errors, error = statistics[view, series], observed - rows.expected[row, view, series]
             rows.expected[row, view, series] += errors.centre
-            doubt = rows.doubt[row, view, series]
-            variance = _variance(errors) + doubt**2
+            doubt = rows.doubt[row, view, series] ** 2
+            variance = _variance(errors) + doubt
             if np.isnan(error):
                 rows.misfits[row, view, series] = rows.deviations[row, view, series] = np.nan
                 expected = np.float64(rows.expected[row, view, series])
@@ -147,7 +151,8 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
                 errors.misfit += SMOOTHING * (abs(error - errors.centre) / scale - errors.misfit)
                 errors.deviation += SMOOTHING * (abs(own) / scale - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
-                errors.drift += (min(as_trained(errors, error, doubt), CLIP**2) - errors.drift) / _DRIFT_ROWS
+                as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
+                errors.drift += (min(as_trained, CLIP**2) - errors.drift) / _DRIFT_ROWS
                 expected = observed - own - _believed(error - errors.centre - own, errors)
             weight = _share(view, views) * (1 + errors.deviation**2) / variance
             blend, weights = blend + weight * expected, weights + weight
@@ -177,7 +182,7 @@ def evidence_of(misfits: Array, top: Array) -> float:
     total = 0.0
     for energy in top:
         total += energy
-    return math.sqrt(math.sqrt(total / len(top) + _FLOOR**2)) if count else 0.0
+    return math.sqrt(math.sqrt(total / len(top) + FLOOR**2)) if count else 0.0
 
 
 @kernel

@@ -8,9 +8,10 @@ from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrate
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
-from oddlink.series.changes import change_of, follow, forget, settle
 from oddlink.series.deviations import (
+    CLIP,
     ERRORS,
+    FLOOR,
     POOLED,
     SMOOTHING,
     Rows,
@@ -20,6 +21,7 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
+from oddlink.series.runs import RUN, count_runs
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
@@ -53,8 +55,8 @@ _JUDGE = np.dtype(
 
 class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
-        self._errors = state.small("series errors", ERRORS, views, size)
-        self._changes = state.small("series changes", change_of(views), size)
+        self.errors = state.small("series errors", ERRORS, views, size)
+        self.runs = state.small("series runs", RUN, size)
         self._judge = state.small("series judge", _JUDGE, 1)
         self._peak = state.small("series peak", PEAK, 1)
         self.curve = state.small("series curves", CURVE, 2)
@@ -63,12 +65,11 @@ class Judge:
         self._top = np.empty(min(POOLED, size))
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
-            self._judge["lasting_rows"] = 1
 
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
         """Start from the errors of a history, which should come from models that had not seen it."""
-        fit_errors(self._errors, rows, constant)
-        replay(self._errors, rows, self._top)
+        fit_errors(self.errors, rows, constant)
+        replay(self.errors, rows, self._top)
         judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
         raw, judge = rows.scores[judged], self._judge[0]
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
@@ -97,26 +98,19 @@ class Judge:
         return 100 * float(self._judge["high_share"][0])
 
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
-        """Score and learn rows from `start`, at most up to and with the first that alerts. Returns where to go on."""
-        done, lasted = _judge(
-            self._errors, self._changes, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top
+        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
+        return _judge(
+            self.errors, self.runs, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top
         )
-        if lasted:
-            settle(self._changes, self._errors, int(self._judge["lasting_rows"][0]))
-        return done
-
-    def forget(self, series: int) -> None:
-        """Return a series' error statistics to the history's."""
-        forget(self._changes, self._errors, series)
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
-        rows.scores[row] = self._score(deviate(self._errors.copy(), rows, row, self._top))
+        rows.scores[row] = self._score(deviate(self.errors.copy(), rows, row, self._top))
         rows.levels[row] = self.level
 
     def unsmoothed(self, rows: Rows) -> tuple[Array, Array]:
         """The (views, series) misfits and deviations of a first row by itself. Nothing changes."""
-        errors = self._errors.copy()
+        errors = self.errors.copy()
         errors["misfit"] = errors["deviation"] = 0.0
         deviate(errors, rows, 0, self._top)
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
@@ -128,9 +122,11 @@ class Judge:
     def _score(self, evidence: float) -> float:
         return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0
 
-    def drift(self, view: int) -> Array:
-        """For each series, its recent errors over those of the history: about 1 or less, and at most 4."""
-        drift: Array = np.sqrt(self._errors["drift"][view])
+    def drift(self, view: int, moved: Array) -> Array:
+        """For each series, its recent errors or the move of its level, over the history's errors: at most CLIP."""
+        errors = self.errors[view]
+        level = moved**2 / (errors["trained_variance"] + FLOOR**2)
+        drift: Array = np.sqrt(np.maximum(errors["drift"], np.minimum(level, CLIP**2)))
         return drift
 
 
@@ -155,7 +151,7 @@ def _remember(judge: Record, evidence: float) -> None:
 @kernel
 def _judge(
     statistics: Array,
-    changes: Array,
+    runs: Array,
     judges: Array,
     curves: Array,
     alarms: Array,
@@ -164,8 +160,8 @@ def _judge(
     start: int,
     frozen: bool,
     top: Array,
-) -> tuple[int, bool]:
-    judge, curve, alarm, lasted = judges[0], curves[0], alarms[0], False
+) -> int:
+    judge, curve, alarm = judges[0], curves[0], alarms[0]
     for row in range(start, len(rows.scores)):
         evidence = deviate(statistics, rows, row, top)
         rows.levels[row] = alarm.level
@@ -180,16 +176,16 @@ def _judge(
         high = alert or rows.scores[row] >= _HIGH
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
-            lasted = follow(changes, statistics, rows, row, judge.lasting_rows)
+            count_runs(runs, statistics, rows, row, judge.lasting_rows)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
-            weight = weight / judge.run if alert else weight**2
+            weight = 1.0 / judge.run**2 if alert else weight**2
             observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
             note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)
-        if alert or lasted:
-            return row + 1, lasted
-    return len(rows.scores), False
+        if alert:
+            return row + 1
+    return len(rows.scores)
 
 
 @kernel

@@ -1,65 +1,62 @@
-"""The level of each series that was constant in the history.
+"""The scaling that rows are scored by: the history's, bar series that have taken a new level.
 
-Such a series has no scale, so all its larger changes look alike. Error statistics would take long to absorb a step, and
-would then be blind to the next. Instead, a new level that has held becomes the centre of the series' scaling.
+Such a series is put back on the history's scale. The model then sees it as before, so it spoils nothing that is
+expected from it, and its stand-in and its season fit again.
 """
 
 import numpy as np
 
-from oddlink.compiled import Array, kernel
+from oddlink.compiled import Array
 from oddlink.series.history import Scaling, least_unit
 from oddlink.state.state import State
 
-_AWAY = 2.0
-"""Units from its level at which a series has left it. Error statistics absorb less than that, without an alert."""
 _SIGMA_PER_MAD = 1.4826
+_WILD = 1 / 16
+"""The share of a sample at either end that may be another fault's, and counts only as much as the next."""
+
+
+def tamed(sample: Array) -> Array:
+    """The values that are there, with the wildest drawn in."""
+    seen = sample[~np.isnan(sample)].astype(np.float64)
+    values: Array = np.clip(seen, *np.quantile(seen, [_WILD, 1 - _WILD]))
+    return values
 
 
 class Levels:
-    def __init__(self, state: State, trained: Scaling, lasting_rows: int) -> None:
-        self._trained, self._lasting_rows = trained, lasting_rows
-        self._constant = np.flatnonzero(trained.constant)
-        self._runs = state.small("series runs", np.int64, len(trained.centre))
-        """Each row away from the level adds one, and each at it takes one off."""
+    def __init__(self, state: State, trained: Scaling) -> None:
+        self.trained = trained
         centre, unit = state.small("series levels", np.float64, 2, len(trained.centre))
         if not unit.any():
             centre[:], unit[:] = trained.centre, trained.unit
         self.scaling = trained._replace(centre=centre, unit=unit)
-        """The one to score by. `adopt` changes it in place."""
+        """It is changed in place."""
 
-    def follow(self, values: Array) -> int:
-        """Count rows up to and with the first by which a new level has held. Returns how many those are."""
-        return _follow(self._runs, self._constant, self.scaling.centre, self.scaling.unit, values, self._lasting_rows)
+    def adopt(self, series: int, values: Array, usual: Array, ordinary_move: float) -> None:
+        """From a sample of values at the new level, and what is usual for them in standard units."""
+        centre, unit = self.trained.centre[series], self.trained.unit[series]
+        if self.trained.constant[series]:  # it has no scale, unless it has begun to vary
+            centre = np.nanmedian(values)
+            unit = max(_SIGMA_PER_MAD * np.nanmedian(np.abs(values - centre)), least_unit(centre))
+        else:
+            course = np.where(np.isnan(values), np.nan, centre + unit * usual.astype(np.float64))
+            left, level, before = tamed(values - course).std(), tamed(values).mean(), tamed(course).mean()
+            # A shift is the rule. A factor, as when traffic doubles, is believed where a shift leaves too much.
+            if left > 1.25 * ordinary_move * unit and level * before > 0:
+                factor = level / before
+                if ordinary_move * unit / 4 < tamed(values / factor - course).std() < 0.8 * left:
+                    centre, unit, course = centre * factor, unit * factor, course * factor
+            centre += tamed(values - course).mean()
+        self.scaling.centre[series], self.scaling.unit[series] = centre, unit
 
-    @property
-    def held(self) -> list[int]:
-        """The series whose new level is due to be adopted."""
-        series: list[int] = np.flatnonzero(self._runs >= self._lasting_rows).tolist()
-        return series
+    def restored(self, chosen: Array) -> Scaling:
+        """A copy of the scaling in which these series have the history's."""
+        return Scaling(*(np.where(chosen, old, new) for old, new in zip(self.trained, self.scaling, strict=True)))
 
-    def adopt(self, series: int, latest: Array) -> None:
-        """From its latest values, which end with one that is there. If it has begun to vary, they give it a scale."""
-        level = float(np.nanmedian(latest))
-        spread = _SIGMA_PER_MAD * float(np.nanmedian(np.abs(latest - level)))
-        self.scaling.centre[series], self.scaling.unit[series] = level, max(spread, least_unit(level))
-        self._runs[series] = 0
+    def restore(self, chosen: Array) -> None:
+        self.scaling.centre[chosen], self.scaling.unit[chosen] = self.trained.centre[chosen], self.trained.unit[chosen]
 
     @property
     def moved(self) -> Array:
         """How far each level is from the history's, in its units."""
-        moved: Array = np.abs(self._trained.standard(self.scaling.centre))
+        moved: Array = np.abs(self.trained.standard(self.scaling.centre))
         return moved
-
-
-@kernel
-def _follow(runs: Array, constant: Array, centre: Array, unit: Array, values: Array, lasting_rows: int) -> int:
-    for row in range(len(values)):
-        held = False
-        for series in constant:
-            if not np.isnan(values[row, series]):
-                away = abs(values[row, series] - centre[series]) > _AWAY * unit[series]
-                runs[series] = runs[series] + 1 if away else max(runs[series] - 1, 0)
-                held |= runs[series] >= lasting_rows
-        if held:
-            return row + 1
-    return len(values)

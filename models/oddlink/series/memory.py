@@ -86,6 +86,12 @@ class Memory:
             self._table.touch(ticks % size, self._state.position)
         return placed
 
+    def windows(self, ago: Array) -> tuple[Array, Array]:
+        """Those of the rows so many steps before the one that came last, and their ticks."""
+        t = self._settings.grid.origin + (self._latest["tick"][0] - ago) * self._settings.grid.step
+        placed = self.place(np.full((len(ago), self._width), np.nan), t, False)
+        return placed.windows, placed.ticks
+
     def take(self, history: History) -> None:
         """Store rows that have times, without scoring them."""
         rows = history[-self._settings.keep_rows :]

@@ -60,16 +60,19 @@ class Season:
         self._lock["on_trial"] = on_trial
 
     def usual(self, standard: Array, ticks: Array, learn: bool) -> Array:
-        phases = phases_of(ticks, self._period)
-        if self._period and learn:
-            block = max(_FEWEST_ROWS, round(self._period))
-            _follow(
-                self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
-                np.empty(len(self._course)),
-            )  # fmt: skip
-        else:
-            phases = (phases + self._lock["shift"][0]) % len(self._profile)
+        if not (self._period and learn):
+            return self.at(ticks)
+        phases, block = phases_of(ticks, self._period), max(_FEWEST_ROWS, round(self._period))
+        _follow(
+            self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
+            np.empty(len(self._course)),
+        )  # fmt: skip
         usual: Array = self._profile[phases]
+        return usual
+
+    def at(self, ticks: Array) -> Array:
+        """By the present shift."""
+        usual: Array = self._profile[(phases_of(ticks, self._period) + self._lock["shift"][0]) % len(self._profile)]
         return usual
 
 

@@ -72,11 +72,6 @@ class Recent:
     def last(self) -> Judged:
         return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 
-    def observed(self, column: int, rows: int) -> Array:
-        """A series' values in the rows that came last, whatever their times."""
-        values: Array = self._table["observed"][self._last_places(rows), column]
-        return values
-
     def _last_places(self, rows: int) -> Array:
         places: Array = np.arange(max(0, self._count[0] - min(rows, self.room)), self._count[0]) % self.room
         return places

@@ -18,7 +18,8 @@ from oddlink.events.times import COUNTS_BELOW
 from oddlink.graph.recent_ids import RecentIds
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import detector_named
-from oddlink.series.deviations import MOST_DRIFT, Rows, pooled
+from oddlink.series.changes import Changes
+from oddlink.series.deviations import Rows, pooled, variance_of
 from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
 from oddlink.series.history import History, Scaling
@@ -62,13 +63,16 @@ class SeriesScorer:
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), detector_named(model.detector)
         trained = Scaling(*(self._weights[name] for name in Scaling._fields))
-        self._levels = Levels(state, trained, self.settings.lasting_rows)
+        self._levels = Levels(state, trained)
         self._scaling = self._levels.scaling
         graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings.period)
         self._judge = Judge(state, len(self.names), len(self._detector.views))
+        self._changes = Changes(
+            state, self.settings, self._judge, self._levels, self.memory, self._season.at, self._expected
+        )
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
@@ -105,25 +109,21 @@ class SeriesScorer:
         arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
         t = np.where(np.isnan(unpack_numbers(batch.t)), arrived, unpack_numbers(batch.t))
         step = rows_at_once(self.settings.options.window, len(self.names))
+        learning = learn and not self._tally["frozen"][0]
         for start in range(0, len(fresh), step):
             chosen = fresh[start : start + step]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
             while len(chosen):
-                # A new level changes the scaling, so the rows after it take a pass of their own.
-                cut = self._levels.follow(aligned) if learn and not self._tally["frozen"][0] else len(chosen)
+                cut = self._changes.room(int(self._tally["rows"][0])) if learning else len(chosen)
                 now = chosen[:cut]
                 self._score_rows(scores, now, aligned[:cut], t[now], arrived[now], learn, explain, record)
-                self._adopt_levels()
+                if learning:
+                    self._changes.review(int(self._tally["rows"][0]))
                 chosen, aligned = chosen[cut:], aligned[cut:]
         if sifted is not None:
             self._ids.settle(sifted, scores.score)
             self._take_glance()
         return scores
-
-    def _adopt_levels(self) -> None:
-        for series in self._levels.held:
-            self._levels.adopt(series, self.recent.observed(series, self.settings.lasting_rows))
-            self._judge.forget(series)
 
     def _score_rows(
         self,
@@ -265,8 +265,7 @@ class SeriesScorer:
 
     def _take_glance(self) -> None:
         views, last = self._detector.views, self.recent.last()
-        drift = self._judge.drift(views.index("relation") if "relation" in views else 0)
-        drift = np.maximum(drift, np.minimum(self._levels.moved, MOST_DRIFT))
+        drift = self._judge.drift(views.index("relation") if "relation" in views else 0, self._levels.moved)
         rows, fitted_at, frozen = self._tally[0].item()
         self.glance = Glance(
             self.names, float(last.score), last.deviation.copy(), drift, rows - fitted_at, bool(frozen)
@@ -301,4 +300,5 @@ class SeriesScorer:
         for learn in (True, False):
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
         spare._judge.score_of(np.zeros((1, 1), np.float32))
+        variance_of(spare._judge.errors)
         spare.apply(SetThreshold(Threshold()))

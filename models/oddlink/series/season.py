@@ -7,7 +7,7 @@ from oddlink.compiled import Array
 from oddlink.series.phase import bins_of, phases_of
 from oddlink.series.settings import Grid
 
-_FEWEST_CYCLES = 3
+FEWEST_CYCLES = 3
 _SAMPLED_SERIES = 64
 _PROMINENCE = 0.1
 """Of a peak of the series' mean autocorrelation."""
@@ -32,7 +32,7 @@ def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
     sample = np.clip(standard[:, moving[:: -(-len(moving) // _SAMPLED_SERIES)]][recent], -4, 4)
     correlation = _autocorrelation(sample, ticks - ticks[0])
     peaks, _ = signal.find_peaks(correlation, prominence=_PROMINENCE, height=_PROMINENCE)
-    longest = 1.02 * (ticks[-1] - ticks[0] + 1) / _FEWEST_CYCLES
+    longest = 1.02 * (ticks[-1] - ticks[0] + 1) / FEWEST_CYCLES
     peaks = peaks[peaks <= longest]
     if len(peaks) == 0:
         return 0.0

@@ -22,7 +22,7 @@ from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.season import find_period, fit_profile
+from oddlink.series.season import FEWEST_CYCLES, find_period, fit_profile
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
@@ -49,8 +49,9 @@ def train(
     *,
     threshold: Threshold | None = None,
     progress: Progress = silent,
+    period_before: float = 0.0,
 ) -> Bundle:
-    """What a person should know is in the bundle's `training["notes"]`."""
+    """What a person should know is in the bundle's `training["notes"]`. `period_before` is for a refit."""
     options, notes = options or SeriesOptions(), list[str]()
     detector = detector_named(options.detector)
     _check_size(len(history.names), detector, options)
@@ -61,8 +62,13 @@ def train(
     _note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.sum(axis=0))
     scaling = Scaling.fit(values)
     standard = scaling.standard(values)
-    period = find_period(standard, ticks, grid) if options.period is None else options.period
-    if period > (ticks[-1] - ticks[0] + 1) / 2:
+    span, period = ticks[-1] - ticks[0] + 1, options.period
+    if period is None:
+        too_short_to_find = 2 * period_before <= span < (FEWEST_CYCLES + 1) * period_before
+        period = period_before if too_short_to_find else find_period(standard, ticks, grid)
+        if span < 2 * period_before:
+            notes.append(f"the season of {period_before:,.0f} rows is dropped: the rows must span it twice")
+    if period > span / 2:
         raise TrainingError(f"the history must span the period of {period:,.0f} rows at least twice")
     filled = carried_forward(standard)
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)

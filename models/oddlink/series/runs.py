@@ -1,0 +1,29 @@
+"""For how long each series has erred by more than the rolling statistics will learn."""
+
+import numpy as np
+
+from oddlink.compiled import Array, kernel
+from oddlink.series.deviations import CLIP, Rows
+
+_SILENT_ROWS = 16
+"""A value speaks for so many rows after it that have none."""
+
+RUN = np.dtype([("rows", "i8"), ("silent", "i8")])
+
+
+@kernel
+def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, lasting_rows: int) -> None:
+    """A row that misfits by CLIP in some view adds one, and one under half of that in all takes one off.
+
+    Between the two it adds one only to a run that is well under way. So a slow drift alerts before it is learned.
+    """
+    for series in range(len(runs)):
+        run, worst = runs[series], 0.0
+        run.silent = run.silent + 1 if np.isnan(rows.observed[row, series]) else 0
+        if run.silent <= _SILENT_ROWS:
+            for view in range(len(statistics)):
+                worst = max(worst, statistics[view, series].misfit)
+            if worst < CLIP / 2:
+                run.rows = max(run.rows - 1, 0)
+            elif worst >= CLIP or 4 * run.rows >= lasting_rows:
+                run.rows += 1
