@@ -16,6 +16,7 @@ CHANGES = {
     "a vast step": lambda values: values - 1e4 * values.std(),
     "noise": lambda values: values + 6 * values.std() * np.random.default_rng(0).normal(size=len(values)),
     "a factor": lambda values: 3 * values,
+    "a tenth": lambda values: values / 10,
 }
 
 
@@ -45,7 +46,7 @@ def test_a_series_at_a_new_level_is_watched_as_closely_and_not_blamed_for_its_ne
     assert np.argsort(-scores.deviations[880:].max(axis=0))[:2].tolist() == [6, 9]
 
 
-@pytest.mark.parametrize("kind", ["a step", "a vast step", "a factor"])
+@pytest.mark.parametrize("kind", ["a step", "a vast step", "a factor", "a tenth"])
 def test_after_a_new_level_missing_values_raise_no_alerts_and_a_subtle_fault_is_caught(bundle, scorer, made, kind):
     rows = drifting_apart(made, 4, 5, slice(PAST + 900, PAST + 1050))[PAST : PAST + 1050]
     steady = SeriesScorer(bundle.state()).score(rows.batch())
@@ -86,6 +87,44 @@ def test_a_constant_series_that_returns_to_its_level_is_soon_quiet(past, calm):
     assert scorer.describe().drifted == []
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "fault"),
+    [
+        (lambda random: np.zeros(PAST), lambda random: random.poisson(0.5, 1000), 1e6),
+        (lambda random: random.poisson(0.02, PAST), lambda random: random.normal(1e8, 5e6, 1000), 1e12),
+        (lambda random: random.poisson(0.02, PAST), lambda random: np.full(1000, 1e90), 1e91),
+        (lambda random: random.poisson(0.02, PAST), lambda random: np.full(1000, -3.0), 1000),
+    ],
+)
+def test_an_idle_series_that_becomes_busy_is_still_watched(past, calm, before, after, fault):
+    random = np.random.default_rng(0)
+    scorer = scorer_for(changed(past, slice(None), 11, before(random)))
+    rows = changed(changed(calm[:1000], slice(None), 11, after(random)), slice(980, None), 11, fault)
+    alert = scorer.score(rows.batch()).alert
+    assert alert[600:980].mean() < 0.02
+    assert alert[983:].all()
+
+
+def test_a_burst_during_a_change_blinds_no_neighbor(scorer, calm):
+    rows = with_change(shifted(calm[:500], 6, 2, start=480), "a step", slice(100, None))
+    scores = scorer.score(changed(rows, slice(285, 320), 4, 100 * calm.values[0, 4]).batch())
+    assert scores.alert[400:480].sum() <= 2
+    assert {result.series[0].name for result in scores.results(485) if result.alert} == {"m6"}
+    assert scores.alert[485:].all()
+
+
+def test_a_series_returns_though_its_neighbor_is_at_fault(scorer, calm):
+    rows = with_change(shifted(calm[:800], 5, 10, start=580), "a step", slice(100, 600))
+    assert {result.series[0].name for result in scorer.score(rows.batch()).results(720)} == {"m5"}
+
+
+@pytest.mark.parametrize("wrong_by", [-300_000, 3e7])
+def test_a_wrong_time_on_the_row_at_which_a_change_has_lasted_does_not_prolong_it(scorer, calm, wrong_by):
+    rows = with_change(calm[:700], "a step", slice(100, None))
+    t = rows.t + wrong_by * (np.arange(700) == 349)
+    assert scorer.score(History(rows.names, rows.values, t).batch()).alert[360:].sum() <= 2
+
+
 def test_a_wild_value_during_a_change_does_not_blind_the_series(scorer, calm):
     rows = with_change(shifted(calm[:900], 4, 3, start=880), "a step", slice(100, None))
     scores = scorer.score(changed(rows, slice(200, 208), 4, 1e5 * calm.values[0, 4]).batch())
@@ -98,6 +137,14 @@ def test_a_series_that_returns_from_a_change_is_soon_quiet_and_watched_as_before
     scores = scorer.score(rows.batch())
     assert scores.alert[720:1180].mean() < 0.02
     assert scores.alert[1185:].all()
+
+
+@pytest.mark.parametrize("kind", ["a step", "a factor"])
+def test_a_dip_to_the_old_level_does_not_undo_a_change(scorer, calm, kind):
+    rows = with_change(calm[:1200], kind, np.r_[100:600, 720:1200])
+    alert = scorer.score(rows.batch()).alert
+    assert alert[602:630].all()
+    assert alert[830:].sum() <= 2
 
 
 def test_a_slow_drift_alerts_before_it_is_learned():
@@ -118,6 +165,35 @@ def test_a_change_is_learned_at_the_same_row_in_any_batches_and_across_restarts(
         scorer = SeriesScorer(State(scorer.state.segments()))
     np.testing.assert_array_equal(np.concatenate([piece.score for piece in pieces]), whole.score)
     np.testing.assert_array_equal(np.concatenate([piece.deviations for piece in pieces]), whole.deviations)
+
+
+def test_a_change_is_learned_from_rows_that_come_far_apart(past, calm):
+    rows = with_change(calm[:700], "a vast step", slice(100, None))
+    scores = scorer_for(past, keep_rows=512).score(
+        History(rows.names, rows.values, past.t[-1] + 9300 * np.arange(1, 701)).batch()
+    )
+    assert scores.deviations[340, 4] > 100
+    assert scores.deviations[360:, 4].max() < 5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_changes_give_finite_scores_that_do_not_depend_on_the_batches(seed):
+    random = np.random.default_rng(seed)
+    rows = metrics(2400, 6, day=144, seed=seed)
+    values, t = rows.values.copy(), rows.t.copy()
+    values[:, 4], values[:, 5] = 3, random.poisson(0.03, len(values))
+    kinds = [*CHANGES.values(), np.negative, np.zeros_like, lambda old: old + 1e90, lambda old: old * np.nan]
+    for start in random.integers(800, 2200, 5):
+        span, kind = slice(start, start + random.integers(20, 900)), kinds[random.integers(len(kinds))]
+        for column in random.choice(6, 2):
+            values[span, column] = kind(values[span, column])
+    t[random.integers(800, 2400, 6)] += random.choice([-1e6, 3e7], 6)
+    rows = History(rows.names, values, t)
+    whole, cut = (scorer_for(rows[:800], error_window=800, keep_rows=512) for _ in range(2))
+    scores = whole.score(rows[800:].batch()).score
+    assert np.isfinite(scores).all()
+    pieces = np.split(np.arange(800, 2400), np.unique(random.integers(1, 1600, 40)))
+    np.testing.assert_array_equal(np.concatenate([cut.score(rows[piece].batch()).score for piece in pieces]), scores)
 
 
 def test_a_lasting_change_shows_as_drift_and_is_learned_unless_frozen(bundle, calm):

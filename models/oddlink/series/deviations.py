@@ -83,9 +83,9 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
 
 
 def restart(errors: Record, centre: float, variance: float, course: float) -> None:
-    """Never surer than the history made it. Noise that is new counts double, since few errors have measured it."""
+    """Never surer than the history made it. New noise counts threefold, as a part of a season measured it."""
     errors["centre"], errors["course"] = centre, course
-    errors["power"] = errors["trained_power"] + 2 * max(variance - errors["trained_variance"], 0.0)
+    errors["power"] = errors["trained_power"] + 3 * max(variance - errors["trained_variance"], 0.0)
     errors["misfit"] = errors["deviation"] = 0.0
 
 

@@ -10,15 +10,27 @@ from oddlink.compiled import Array
 from oddlink.series.history import Scaling, least_unit
 from oddlink.state.state import State
 
-_SIGMA_PER_MAD = 1.4826
 _WILD = 1 / 16
-"""The share of a sample at either end that may be another fault's, and counts only as much as the next."""
+"""The share of a sample at either end that counts only as much as the next."""
+_NOISIEST = 4.0
+"""Units. A series that has turned noisier gets a larger unit, or its noise would reach the cap that faults reach."""
+_FINEST = 1e-9
+"""Of a level: a smaller unit would measure rounding."""
+
+
+def _blocks(sample: Array) -> list[Array]:
+    """What most of these agree on is not another fault's."""
+    return np.array_split(sample, min(5, max(1, len(sample) // 8)))
 
 
 def tamed(sample: Array) -> Array:
-    """The values that are there, with the wildest drawn in."""
-    seen = sample[~np.isnan(sample)].astype(np.float64)
-    values: Array = np.clip(seen, *np.quantile(seen, [_WILD, 1 - _WILD]))
+    """Of values in order of time, those that are there: less bursts, and with the wildest drawn in."""
+    seen, shares = sample[~np.isnan(sample)].astype(np.float64), [_WILD, 1 - _WILD]
+    ranges = np.array([np.quantile(each, shares) for each in _blocks(seen)])
+    low, high = middle = np.quantile(ranges, 0.5, axis=0, method="lower")
+    margin = 2 * (high - low) + 4 * np.median(np.abs(ranges - middle))  # the second leaves room for a trend
+    seen = seen[(seen >= low - margin) & (seen <= high + margin)]
+    values: Array = np.clip(seen, *np.quantile(seen, shares))
     return values
 
 
@@ -32,31 +44,48 @@ class Levels:
         """It is changed in place."""
 
     def adopt(self, series: int, values: Array, usual: Array, ordinary_move: float) -> None:
-        """From a sample of values at the new level, and what is usual for them in standard units."""
+        """From its latest values, and in standard units what is usual for them and its ordinary move."""
         centre, unit = self.trained.centre[series], self.trained.unit[series]
         if self.trained.constant[series]:  # it has no scale, unless it has begun to vary
-            centre = np.nanmedian(values)
-            unit = max(_SIGMA_PER_MAD * np.nanmedian(np.abs(values - centre)), least_unit(centre))
+            centre = np.median(tamed(values))
+            unit = max(tamed(values).std(), least_unit(centre))
         else:
-            course = np.where(np.isnan(values), np.nan, centre + unit * usual.astype(np.float64))
-            left, level, before = tamed(values - course).std(), tamed(values).mean(), tamed(course).mean()
-            # A shift is the rule. A factor, as when traffic doubles, is believed where a shift leaves too much.
-            if left > 1.25 * ordinary_move * unit and level * before > 0:
-                factor = level / before
-                if ordinary_move * unit / 4 < tamed(values / factor - course).std() < 0.8 * left:
-                    centre, unit, course = centre * factor, unit * factor, course * factor
-            centre += tamed(values - course).mean()
-        self.scaling.centre[series], self.scaling.unit[series] = centre, unit
+            seen = ~np.isnan(values)
+            values, usual = values[seen], usual[seen].astype(np.float64)
+            factor = _factor(values, centre + unit * usual, unit * self.trained.stride[series], unit * ordinary_move)
+            unit = max(factor * unit, tamed(values - factor * unit * usual).std() / _NOISIEST)
+            centre = tamed(values - unit * usual).mean()
+        self.scaling.centre[series], self.scaling.unit[series] = centre, max(unit, _FINEST * abs(centre))
 
-    def restored(self, chosen: Array) -> Scaling:
-        """A copy of the scaling in which these series have the history's."""
-        return Scaling(*(np.where(chosen, old, new) for old, new in zip(self.trained, self.scaling, strict=True)))
+    @property
+    def rescaled(self) -> Array:
+        rescaled: Array = (self.scaling.centre != self.trained.centre) | (self.scaling.unit != self.trained.unit)
+        return rescaled
 
-    def restore(self, chosen: Array) -> None:
-        self.scaling.centre[chosen], self.scaling.unit[chosen] = self.trained.centre[chosen], self.trained.unit[chosen]
+    def mixed(self, chosen: Array, other: Scaling) -> Scaling:
+        """A copy of the scaling in which these series have the other's."""
+        return Scaling(*(np.where(chosen, theirs, ours) for theirs, ours in zip(other, self.scaling, strict=True)))
+
+    def take(self, chosen: Array, other: Scaling) -> None:
+        self.scaling.centre[chosen], self.scaling.unit[chosen] = other.centre[chosen], other.unit[chosen]
 
     @property
     def moved(self) -> Array:
         """How far each level is from the history's, in its units."""
         moved: Array = np.abs(self.trained.standard(self.scaling.centre))
         return moved
+
+
+def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -> float:
+    """The ratio of the levels where the series seems multiplied, and 1 where it seems shifted. All in its own units."""
+    level, before = np.median(values), np.median(course)
+    if abs(before) <= ordinary_move / 4 or level / before < _FINEST:
+        return 1.0
+    factor = float(level / before)
+    by_shift, by_factor = (tamed(values - each * course).std() for each in (1.0, factor))
+    if by_shift > 1.25 * ordinary_move and ordinary_move / 4 < by_factor / factor < 0.8 * by_shift:
+        return factor
+    # A series that has shrunk leaves little either way. Its moves from row to row tell.
+    strides = np.median([each.std() for each in _blocks(np.diff(values))])
+    grown = np.log(max(strides / stride, _FINEST)) if stride else 0.0
+    return factor if abs(np.log(factor) - grown) < min(0.4, abs(grown) / 2) else 1.0

@@ -18,7 +18,7 @@ SPARES = "spare series"
 """The ledger of the columns of series that the model lacks."""
 
 _SLOT = np.dtype([("tick", "i8"), ("t", "f8"), ("taken", "i8")], align=True)
-_LATEST = np.dtype([("tick", "i8"), ("t", "f8")], align=True)
+_LATEST = np.dtype([("tick", "i8"), ("t", "f8"), ("earlier_ticks", "i8", 2)], align=True)
 
 
 class Placed(NamedTuple):
@@ -86,11 +86,21 @@ class Memory:
             self._table.touch(ticks % size, self._state.position)
         return placed
 
-    def windows(self, ago: Array) -> tuple[Array, Array]:
-        """Those of the rows so many steps before the one that came last, and their ticks."""
-        t = self._settings.grid.origin + (self._latest["tick"][0] - ago) * self._settings.grid.step
-        placed = self.place(np.full((len(ago), self._width), np.nan), t, False)
-        return placed.windows, placed.ticks
+    def latest_ticks(self, rows: int) -> Array:
+        """Those of so many rows that are held, and one at least. One wrong time among the last does not mislead it."""
+        slots, latest = self._table["slot"][: self._settings.keep_rows], self._latest[0]
+        held, last = np.sort(slots["tick"][slots["taken"] > 0]), sorted([latest["tick"], *latest["earlier_ticks"]])[1]
+        ticks: Array = held[: max(1, int(np.searchsorted(held, last, "right")))][-rows:]
+        return ticks
+
+    def values(self, ticks: Array) -> Array:
+        """Of the model's series, at ticks that are held."""
+        values: Array = self._table["values"][ticks % self._settings.keep_rows, : self._modelled]
+        return values
+
+    def windows(self, ticks: Array) -> Array:
+        t = self._settings.grid.origin + ticks * self._settings.grid.step
+        return self.place(np.full((len(ticks), self._width), np.nan), t, False).windows
 
     def take(self, history: History) -> None:
         """Store rows that have times, without scoring them."""
@@ -125,6 +135,7 @@ def _place(slots: Array, kept: Array, latest: Array, values: Array, step: float,
             slot = slots[tick % len(slots)]
             _overlay(values[row], kept[tick % len(slots)], not (slot.taken and slot.tick == tick))
             slot.taken, slot.tick, slot.t = 1, tick, placed.t[row]
+            latest[0].earlier_ticks[0], latest[0].earlier_ticks[1] = latest[0].tick, latest[0].earlier_ticks[0]
             latest[0].tick, latest[0].t = tick, placed.t[row]
 
 

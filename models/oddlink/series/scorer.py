@@ -22,6 +22,7 @@ from oddlink.series.changes import Changes
 from oddlink.series.deviations import Rows, pooled, variance_of
 from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
+from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling
 from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
 from oddlink.series.judge import Judge
@@ -70,9 +71,10 @@ class SeriesScorer:
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings.period)
         self._judge = Judge(state, len(self.names), len(self._detector.views))
-        self._changes = Changes(
-            state, self.settings, self._judge, self._levels, self.memory, self._season.at, self._expected
-        )
+        self._at_once = rows_at_once(self.settings.options.window, len(self.names))
+        ordinary_move = self._judge.errors["ordinary_move"][0]
+        hindsight = Hindsight(self.memory, self._season.at, self._expected, self._at_once, ordinary_move)
+        self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
@@ -108,10 +110,9 @@ class SeriesScorer:
         names, values, fresh = unpack_texts(batch.names), batch.matrix(), np.flatnonzero(~scores.duplicate)
         arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
         t = np.where(np.isnan(unpack_numbers(batch.t)), arrived, unpack_numbers(batch.t))
-        step = rows_at_once(self.settings.options.window, len(self.names))
         learning = learn and not self._tally["frozen"][0]
-        for start in range(0, len(fresh), step):
-            chosen = fresh[start : start + step]
+        for start in range(0, len(fresh), self._at_once):
+            chosen = fresh[start : start + self._at_once]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
             while len(chosen):
                 cut = self._changes.room(int(self._tally["rows"][0])) if learning else len(chosen)
