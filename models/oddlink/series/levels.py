@@ -23,14 +23,21 @@ def _blocks(sample: Array) -> list[Array]:
     return np.array_split(sample, min(5, max(1, len(sample) // 8)))
 
 
+def _range(sample: Array) -> Array:
+    """Without the wildest. `np.quantile` takes ten times as long, and thousands of series may change in one row."""
+    last = len(sample) - 1
+    ends: Array = np.interp([_WILD * last, (1 - _WILD) * last], np.arange(last + 1), np.sort(sample))
+    return ends
+
+
 def tamed(sample: Array) -> Array:
     """Of values in order of time, those that are there: less bursts, and with the wildest drawn in."""
-    seen, shares = sample[~np.isnan(sample)].astype(np.float64), [_WILD, 1 - _WILD]
-    ranges = np.array([np.quantile(each, shares) for each in _blocks(seen)])
-    low, high = middle = np.quantile(ranges, 0.5, axis=0, method="lower")
+    seen = sample[~np.isnan(sample)].astype(np.float64)
+    ranges = np.array([_range(each) for each in _blocks(seen)])
+    low, high = middle = np.sort(ranges, axis=0)[(len(ranges) - 1) // 2]
     margin = 2 * (high - low) + 4 * np.median(np.abs(ranges - middle))  # the second leaves room for a trend
     seen = seen[(seen >= low - margin) & (seen <= high + margin)]
-    values: Array = np.clip(seen, *np.quantile(seen, shares))
+    values: Array = np.clip(seen, *_range(seen))
     return values
 
 
