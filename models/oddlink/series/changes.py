@@ -53,7 +53,7 @@ class Changes:
         moved |= _least_half(off_course) >= OFF
         for series in np.flatnonzero(free & moved & ~as_before).tolist():
             levels.adopt(series, stretch.values[:, series], stretch.usual[:, series], hindsight.ordinary_move[series])
-        levels.take(free & moved & as_before, levels.trained)
+        levels.scaling.take(free & moved & as_before, levels.trained)
 
         errors, doubt, courses = hindsight.misses(stretch, levels.scaling)
         # The floor is mostly left out: many neighbors that each err a little more add up to an alert.

@@ -72,14 +72,15 @@ class Rows(NamedTuple):
 
 def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
     """From the errors of a history, bar those that doubtful inputs explain."""
+    farthest = (np.abs(rows.moves[~np.isnan(column), :, at]).max(axis=1) for at, column in enumerate(rows.observed.T))
+    moves = [np.sqrt(np.mean(each.astype(np.float64) ** 2)) for each in farthest]
     for view, series in np.ndindex(statistics.shape):
         errors = (rows.observed[:, series] - rows.expected[:, view, series]).astype(np.float64)
         known, doubt = ~np.isnan(errors), rows.doubt[:, view, series]
         errors = errors[known & (doubt <= max(FLOOR, np.median(doubt[known])))]
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
         power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + FLOOR**2)).mean()
-        move = np.sqrt(np.mean(np.abs(rows.moves[known, :, series]).max(axis=1).astype(np.float64) ** 2))
-        statistics[view, series] = centre, variance, power, move, centre, power, 0.0, 0.0, 0.0, 0.0
+        statistics[view, series] = centre, variance, power, moves[series], centre, power, 0.0, 0.0, 0.0, 0.0
 
 
 def restart(errors: Record, centre: float, variance: float, course: float) -> None:

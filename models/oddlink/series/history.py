@@ -118,3 +118,11 @@ class Scaling(NamedTuple):
     def original(self, standard: Array) -> Array:
         original: Array = self.centre + standard * self.unit
         return original
+
+    def mixed(self, chosen: Array, other: "Scaling") -> "Scaling":
+        """A copy in which these series have the other's."""
+        return Scaling(*(np.where(chosen, theirs, ours) for theirs, ours in zip(other, self, strict=True)))
+
+    def take(self, chosen: Array, other: "Scaling") -> None:
+        """The other's centre and unit for these series, in place."""
+        self.centre[chosen], self.unit[chosen] = other.centre[chosen], other.unit[chosen]

@@ -54,8 +54,9 @@ class Levels:
         """From its latest values, and in standard units what is usual for them and its ordinary move."""
         centre, unit = self.trained.centre[series], self.trained.unit[series]
         if self.trained.constant[series]:  # it has no scale, unless it has begun to vary
-            centre = np.median(tamed(values))
-            unit = max(tamed(values).std(), least_unit(centre))
+            values = tamed(values)
+            centre = np.median(values)
+            unit = max(values.std(), least_unit(centre))
         else:
             seen = ~np.isnan(values)
             values, usual = values[seen], usual[seen].astype(np.float64)
@@ -68,13 +69,6 @@ class Levels:
     def rescaled(self) -> Array:
         rescaled: Array = (self.scaling.centre != self.trained.centre) | (self.scaling.unit != self.trained.unit)
         return rescaled
-
-    def mixed(self, chosen: Array, other: Scaling) -> Scaling:
-        """A copy of the scaling in which these series have the other's."""
-        return Scaling(*(np.where(chosen, theirs, ours) for theirs, ours in zip(other, self.scaling, strict=True)))
-
-    def take(self, chosen: Array, other: Scaling) -> None:
-        self.scaling.centre[chosen], self.scaling.unit[chosen] = other.centre[chosen], other.unit[chosen]
 
     @property
     def moved(self) -> Array:

@@ -88,8 +88,8 @@ class Memory:
 
     def latest_ticks(self, rows: int) -> Array:
         """Those of so many rows that are held, and one at least. One wrong time among the last does not mislead it."""
-        slots, latest = self._table["slot"][: self._settings.keep_rows], self._latest[0]
-        held, last = np.sort(slots["tick"][slots["taken"] > 0]), sorted([latest["tick"], *latest["earlier_ticks"]])[1]
+        held, latest = self._table["slot"]["tick"][self._held_places()], self._latest[0]
+        last = sorted([latest["tick"], *latest["earlier_ticks"]])[1]
         ticks: Array = held[: max(1, int(np.searchsorted(held, last, "right")))][-rows:]
         return ticks
 
@@ -110,11 +110,16 @@ class Memory:
 
     def history(self, rows: int | None = None) -> History:
         """A copy of what is held of the latest ticks, oldest first."""
+        held = self._held_places()[-(rows or self._settings.keep_rows) :]
+        values = self._table["values"][held, : len(self._columns)]
+        return History(list(self._columns), values, self._table["slot"]["t"][held], self._settings.grid)
+
+    def _held_places(self) -> Array:
+        """In the order of their ticks."""
         slots = self._table["slot"][: self._settings.keep_rows]
         held = np.flatnonzero(slots["taken"])
-        held = held[np.argsort(slots["tick"][held])][-(rows or len(slots)) :]
-        values = self._table["values"][held, : len(self._columns)]
-        return History(list(self._columns), values, slots["t"][held], self._settings.grid)
+        places: Array = held[np.argsort(slots["tick"][held])]
+        return places
 
 
 @kernel

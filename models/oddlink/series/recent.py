@@ -60,7 +60,8 @@ class Recent:
 
     def held(self) -> Judged:
         """A copy of all, in the order in which they came."""
-        return Judged(*(self._table[name][self._last_places(self.room)] for name in Judged._fields))
+        places = self._held_places()
+        return Judged(*(self._table[name][places] for name in Judged._fields))
 
     def replace(self, rows: Judged, columns: Array) -> None:
         """By the rows of another model. `columns` has each series' place in them, or -1."""
@@ -72,13 +73,13 @@ class Recent:
     def last(self) -> Judged:
         return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 
-    def _last_places(self, rows: int) -> Array:
-        places: Array = np.arange(max(0, self._count[0] - min(rows, self.room)), self._count[0]) % self.room
+    def _held_places(self) -> Array:
+        places: Array = np.arange(max(0, self._count[0] - self.room), self._count[0]) % self.room
         return places
 
     def places(self, rows: int, since: float | None = None, until: float | None = None) -> Array:
         """Of the latest rows within a span, in the order of their times."""
-        places = self._last_places(self.room)
+        places = self._held_places()
         places = places[np.argsort(self._table["t"][places], kind="stable")]
         t = self._table["t"][places]
         places = places[(t >= (-np.inf if since is None else since)) & (t <= (np.inf if until is None else until))]

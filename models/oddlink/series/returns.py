@@ -39,14 +39,13 @@ class Returns:
         history["centre"], history["power"], history["course"] = history["trained_centre"], history["trained_power"], 0
         back = self._better_with(levels.trained, history, self.changed)
         self.open_until[back], self._left_errors[:, back] = rows + self._lasting, self._errors[:, back]
-        self._left_scaling.centre[back] = levels.scaling.centre[back]
-        self._left_scaling.unit[back] = levels.scaling.unit[back]
+        self._left_scaling.take(back, levels.scaling)
         self._switch(back, levels.trained, history, changed=False)
 
     def _better_with(self, scaling: Scaling, statistics: Array, allowed: Array) -> Array:
         """The series to give this other scaling and these statistics: none, unless one that errs is among them."""
         levels, hindsight, none = self._levels, self._hindsight, np.zeros_like(allowed)
-        scaling, running = levels.mixed(allowed, scaling), self._runs >= min(RETURN_ROWS, self._lasting) / 2
+        scaling, running = levels.scaling.mixed(allowed, scaling), self._runs >= min(RETURN_ROWS, self._lasting) / 2
         rescaled = scaling.centre != levels.scaling.centre
         erring = allowed & (running | (rescaled & (self._errors["misfit"].max(axis=0) >= CLIP / 2)))
         if not erring.any():
@@ -56,7 +55,7 @@ class Returns:
         here = mean(hindsight.off_course(stretch, levels.scaling, self._errors["course"][0]))
 
         def misfits(chosen: Array) -> Array:
-            errors, doubt, _ = hindsight.misses(stretch, levels.mixed(chosen, scaling))
+            errors, doubt, _ = hindsight.misses(stretch, levels.scaling.mixed(chosen, scaling))
             mixed = np.where(chosen, statistics, self._errors)
             return mean(squares(errors - mixed["centre"], variance_of(mixed) + doubt**2))
 
@@ -70,7 +69,7 @@ class Returns:
         return plainly
 
     def _switch(self, chosen: Array, scaling: Scaling, statistics: Array, *, changed: bool) -> None:
-        self._levels.take(chosen, scaling)
+        self._levels.scaling.take(chosen, scaling)
         for name in ("centre", "power", "course"):
             self._errors[name][:, chosen] = statistics[name][:, chosen]
         self._errors["misfit"][:, chosen] = self._errors["deviation"][:, chosen] = 0.0
