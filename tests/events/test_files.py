@@ -201,7 +201,7 @@ def test_bad_lines_of_json_cost_no_other(read):
         (CLEAN, {"u": "v", "v": "v"}, "different columns"),
         (CLEAN, {"time_format": "iso"}, "time format"),
         (CLEAN.encode("utf-16"), {}, "not text in UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], {}, "cut short"),
         (b"PAR1 and nothing else", {}, "Parquet data is damaged"),
     ],
 )
