@@ -56,13 +56,20 @@ class Changes:
         levels.scaling.take(free & moved & as_before, levels.trained)
 
         errors, doubt, courses = hindsight.misses(stretch, levels.scaling)
+        # The noisy first, for they make others err too. One that was flat all the while is no change of its own.
+        for set_aside, allowed in ((levels.set_aside_noisy, free), (levels.set_aside_flat, stretch.known)):
+            unsteady = mean(squares(errors - mean(errors), self._errors["trained_variance"] + FLOOR**2 + doubt**2))
+            if (aside := set_aside(allowed & (unsteady >= FITS).any(axis=0), stretch)).any():
+                free, moved = free | aside, moved | aside
+                errors, doubt, courses = hindsight.misses(stretch, levels.scaling)
         # The floor is mostly left out: many neighbors that each err a little more add up to an alert.
         misfits = squares(errors - self._errors["centre"], variance_of(self._errors) - 0.75 * FLOOR**2 + doubt**2)
         afresh = free & (along | moved | (_least_half(misfits) >= FITS).any(axis=0))
         for series in np.flatnonzero(afresh).tolist():
             course = tamed(courses[:, series]).mean()
-            for statistics, sample in zip(self._errors[:, series], map(tamed, errors[:, :, series].T), strict=True):
-                restart(statistics, sample.mean(), sample.var(), course)
+            for view, sample in enumerate(map(tamed, errors[:, :, series].T)):
+                explained = np.median(doubt[:, view, series]) ** 2
+                restart(self._errors[view, series], sample.mean(), sample.var() - explained, course)
         self._returns.changed[afresh], self._returns.open_until[afresh], self._runs[afresh] = True, 0, 0
         self._runs[due & ~stretch.known] //= 2
 

@@ -31,7 +31,7 @@ CLIP = 4.0
 _CENTRE_FIRST = 3.0
 """An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
 level would be learned as noise, and hide the next fault of that series."""
-_DRIFT_ROWS = 250.0
+DRIFT_ROWS = 250.0
 
 ERRORS = np.dtype(
     [
@@ -41,6 +41,7 @@ ERRORS = np.dtype(
         ("ordinary_move", "f8"),  # the root mean square in the history
         ("centre", "f8"),
         ("power", "f8"),
+        ("recurring", "f8"),  # the variance that new bursts add
         ("course", "f8"),  # how far from its usual value the series has come to lie, learned in step with the centre
         ("misfit", "f8"),  # smoothed, like the next
         ("deviation", "f8"),
@@ -80,7 +81,7 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
         errors = errors[known & (doubt <= max(FLOOR, np.median(doubt[known])))]
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
         power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + FLOOR**2)).mean()
-        statistics[view, series] = centre, variance, power, moves[series], centre, power, 0.0, 0.0, 0.0, 0.0
+        statistics[view, series] = centre, variance, power, moves[series], centre, power, *[0.0] * 5
 
 
 def restart(errors: Record, centre: float, variance: float, course: float) -> None:
@@ -109,15 +110,15 @@ def _share(view: int, views: int) -> float:
 
 
 @kernel
-def _variance(errors: Record) -> float:
+def variance_in(errors: Record) -> float:
     variance: float = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
-    return variance + FLOOR**2
+    return variance + errors.recurring + FLOOR**2
 
 
 @kernel
 def _variances(statistics: Array, variance: Array) -> None:
     for at in range(len(variance)):
-        variance[at] = _variance(statistics[at])
+        variance[at] = variance_in(statistics[at])
 
 
 @kernel
@@ -141,7 +142,7 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
             errors, error = statistics[view, series], observed - rows.expected[row, view, series]
             rows.expected[row, view, series] += errors.centre
             doubt = rows.doubt[row, view, series] ** 2
-            variance = _variance(errors) + doubt
+            variance = variance_in(errors) + doubt
             if np.isnan(error):
                 rows.misfits[row, view, series] = rows.deviations[row, view, series] = np.nan
                 expected = np.float64(rows.expected[row, view, series])
@@ -153,7 +154,7 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
                 errors.deviation += SMOOTHING * (abs(own) / scale - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
-                errors.drift += (min(as_trained, CLIP**2) - errors.drift) / _DRIFT_ROWS
+                errors.drift += (min(as_trained, CLIP**2) - errors.drift) / DRIFT_ROWS
                 expected = observed - own - _believed(error - errors.centre - own, errors)
             weight = _share(view, views) * (1 + errors.deviation**2) / variance
             blend, weights = blend + weight * expected, weights + weight
@@ -191,7 +192,7 @@ def learn_errors(statistics: Array, rows: Rows, row: int, rate: float) -> None:
     for view in range(statistics.shape[0]):
         for series in range(statistics.shape[1]):
             errors, error = statistics[view, series], rows.observed[row, series] - rows.expected[row, view, series]
-            scale = math.sqrt(_variance(errors))
+            scale = math.sqrt(variance_in(errors))
             if not np.isnan(error) and rows.doubt[row, view, series] <= scale:
                 clipped = min(max(error, -CLIP * scale), CLIP * scale)
                 errors.centre += rate * _CENTRE_FIRST * clipped

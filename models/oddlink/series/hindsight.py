@@ -30,8 +30,8 @@ class Hindsight:
     memory: Memory
     usual_at: Callable[[Array], Array]
     """Takes ticks."""
-    expect: Callable[[Array, Array], Rows]
-    """Takes windows in standard units, and what is usual for them."""
+    expect: Callable[[Array, Array, Scaling], Rows]
+    """Takes windows in standard units, what is usual for them, and the scaling."""
     rows_at_once: int
     ordinary_move: Array
 
@@ -46,13 +46,14 @@ class Hindsight:
     def off_course(self, stretch: Stretch, scaling: Scaling, course: Array | float = 0.0) -> Array:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""
         ordinary = np.where(scaling.constant, 1.0, self.ordinary_move)
-        return squares(scaling.standard(stretch.values) - stretch.usual - course, ordinary**2 + FLOOR**2)
+        apart = scaling.standard(stretch.values) - scaling.usual(stretch.usual)
+        return squares(apart - course, ordinary**2 + FLOOR**2)
 
     def misses(self, stretch: Stretch, scaling: Scaling) -> tuple[Array, Array, Array]:
         """For the sample: (rows, views, series) errors and doubts, and each value less its usual one."""
         pieces = []
         for ticks in np.split(stretch.sample, range(self.rows_at_once, len(stretch.sample), self.rows_at_once)):
-            rows = self.expect(scaling.standard(self.memory.windows(ticks)), self.usual_at(ticks))
+            rows = self.expect(scaling.standard(self.memory.windows(ticks)), self.usual_at(ticks), scaling)
             pieces.append((rows.observed[:, None] - rows.expected, rows.doubt, rows.moves[:, USUAL]))
         errors, doubt, courses = map(np.concatenate, zip(*pieces, strict=True))
         return errors, doubt, courses

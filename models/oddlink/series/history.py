@@ -8,14 +8,19 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.series.batch import SeriesBatch
 from oddlink.series.settings import Grid
+from oddlink.state.state import State
 
 _CONSTANT_CHANGE = 20.0
 """A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
 _FARTHEST = 1e6
+_CHANGING = ("centre", "unit", "manner")
 _WELL_BEHAVED = 10.0
 """Of a series' span without its two outermost values at each end, in interquartile ranges. A normal one's is 6."""
 _ABSURD = 100.0
 """Spans of the central 99.8%."""
+
+LINKED, NOISY, FLAT = 0.0, 1.0, 2.0
+"""A series' manner. One that has turned noisy or flat is set aside: no other is expected from it."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,8 @@ class Scaling(NamedTuple):
     unit: Array
     farthest: Array
     stride: Array  # the usual change from one row to the next
+    lowest: Array  # 0, or minus infinity for a series that has been negative
+    manner: Array
 
     @classmethod
     def fit(cls, values: Array) -> Self:
@@ -99,11 +106,11 @@ class Scaling(NamedTuple):
         fitted = np.empty((len(cls._fields), values.shape[1]))
         for series, column in enumerate(values.T):
             seen = column[~np.isnan(column)]
-            centre, unit = seen.mean(), seen.std()
+            centre, unit, lowest = seen.mean(), seen.std(), 0.0 if seen.min() >= 0 else -np.inf
             if unit <= max(1e-12 * abs(centre), 1e-100):
-                fitted[:, series] = seen[0], least_unit(centre), _CONSTANT_CHANGE, 0.0
+                fitted[:, series] = seen[0], least_unit(centre), _CONSTANT_CHANGE, 0.0, lowest, LINKED
             else:
-                fitted[:, series] = centre, unit, _FARTHEST, np.diff(seen).std() / unit
+                fitted[:, series] = centre, unit, _FARTHEST, np.diff(seen).std() / unit, lowest, LINKED
         return cls(*fitted)
 
     @property
@@ -111,18 +118,41 @@ class Scaling(NamedTuple):
         constant: Array = self.farthest == _CONSTANT_CHANGE
         return constant
 
+    @property
+    def aside(self) -> Array:
+        aside: Array = self.manner != LINKED
+        return aside
+
+    def usual(self, by_season: Array) -> Array:
+        """A flat series has no season."""
+        usual: Array = np.where(self.manner == FLAT, np.float32(0), by_season)
+        return usual
+
     def standard(self, values: Array) -> Array:
         standard: Array = np.clip((values - self.centre) / self.unit, -self.farthest, self.farthest).astype(np.float32)
         return standard
 
-    def original(self, standard: Array) -> Array:
-        original: Array = self.centre + standard * self.unit
-        return original
+    def shown(self, expected: Array, observed: Array) -> Array:
+        """Expected values in the series' own units. None is negative where the series never is."""
+        lowest = np.where((observed < 0) | (self.centre < 0), -np.inf, self.lowest)
+        shown: Array = np.maximum(self.centre + expected * self.unit, lowest)
+        return shown
 
     def mixed(self, chosen: Array, other: "Scaling") -> "Scaling":
         """A copy in which these series have the other's."""
         return Scaling(*(np.where(chosen, theirs, ours) for theirs, ours in zip(other, self, strict=True)))
 
     def take(self, chosen: Array, other: "Scaling") -> None:
-        """The other's centre and unit for these series, in place."""
-        self.centre[chosen], self.unit[chosen] = other.centre[chosen], other.unit[chosen]
+        """The other's centre, unit and manner for these series, in place."""
+        for name in _CHANGING:
+            getattr(self, name)[chosen] = getattr(other, name)[chosen]
+
+    def differs(self, other: "Scaling") -> Array:
+        differs: Array = (self.centre != other.centre) | (self.unit != other.unit) | (self.manner != other.manner)
+        return differs
+
+    def held_in(self, state: State, name: str) -> "Scaling":
+        """A copy whose centre, unit and manner are a part of the state. They start as these."""
+        held = self._replace(**dict(zip(_CHANGING, state.small(name, np.float64, 3, len(self.unit)), strict=True)))
+        held.take(held.unit == 0, self)
+        return held

@@ -8,8 +8,10 @@ from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrate
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
+from oddlink.series.bursts import BURSTS, learn_bursts
 from oddlink.series.deviations import (
     CLIP,
+    DRIFT_ROWS,
     ERRORS,
     FLOOR,
     POOLED,
@@ -21,7 +23,7 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
-from oddlink.series.runs import RUN, count_runs
+from oddlink.series.runs import RUN, count_runs, repeats
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
@@ -47,6 +49,7 @@ _JUDGE = np.dtype(
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
+        ("taught", "i8"),  # the rows since the history, bar those while frozen
         ("run", "i8"),  # of high scores: each adds one, and each low one takes one off
     ],
     align=True,
@@ -57,6 +60,7 @@ class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
         self.errors = state.small("series errors", ERRORS, views, size)
         self.runs = state.small("series runs", RUN, size)
+        self._bursts = state.small("series bursts", BURSTS, views, size)
         self._judge = state.small("series judge", _JUDGE, 1)
         self._peak = state.small("series peak", PEAK, 1)
         self.curve = state.small("series curves", CURVE, 2)
@@ -100,8 +104,9 @@ class Judge:
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
         return _judge(
-            self.errors, self.runs, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen, self._top
-        )
+            self.errors, self.runs, self._bursts, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen,
+            self._top,
+        )  # fmt: skip
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
@@ -123,10 +128,11 @@ class Judge:
         return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0
 
     def drift(self, view: int, moved: Array) -> Array:
-        """For each series, its recent errors or the move of its level, over the history's errors: at most CLIP."""
+        """For each series, its recent errors or what it has learned, over the history's errors: at most CLIP."""
         errors = self.errors[view]
-        level = moved**2 / (errors["trained_variance"] + FLOOR**2)
-        drift: Array = np.sqrt(np.maximum(errors["drift"], np.minimum(level, CLIP**2)))
+        learned = (moved**2 + errors["recurring"]) / (errors["trained_variance"] + FLOOR**2)
+        recent = np.where(self.runs["silent"] < DRIFT_ROWS, errors["drift"], 0.0)
+        drift: Array = np.sqrt(np.maximum(recent, np.minimum(learned, CLIP**2)))
         return drift
 
 
@@ -152,6 +158,7 @@ def _remember(judge: Record, evidence: float) -> None:
 def _judge(
     statistics: Array,
     runs: Array,
+    bursts: Array,
     judges: Array,
     curves: Array,
     alarms: Array,
@@ -177,10 +184,14 @@ def _judge(
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
             count_runs(runs, statistics, rows, row, judge.lasting_rows)
+            learn_bursts(bursts, statistics, rows, row, judge.taught, judge.lasting_rows)
+            judge.taught += 1
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
             weight = 1.0 / judge.run**2 if alert else weight**2
+            if high:  # nor must the alerts that one series keeps raising
+                weight /= repeats(runs, rows, row, weight if alert else 0.0) ** 2
             observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
             note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)
         if alert:

@@ -7,7 +7,9 @@ expected from it, and its stand-in and its season fit again.
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.series.history import Scaling, least_unit
+from oddlink.series.deviations import FLOOR
+from oddlink.series.hindsight import Stretch
+from oddlink.series.history import FLAT, LINKED, NOISY, Scaling, least_unit
 from oddlink.state.state import State
 
 _WILD = 1 / 16
@@ -16,6 +18,8 @@ _NOISIEST = 4.0
 """Units. A series that has turned noisier gets a larger unit, or its noise would reach the cap that faults reach."""
 _FINEST = 1e-9
 """Of a level: a smaller unit would measure rounding."""
+_FLAT, _NOISY = 1 / 8, 2.0
+"""Of the history's change from one row to the next."""
 
 
 def _blocks(sample: Array) -> list[Array]:
@@ -28,6 +32,10 @@ def _range(sample: Array) -> Array:
     last = len(sample) - 1
     ends: Array = np.interp([_WILD * last, (1 - _WILD) * last], np.arange(last + 1), np.sort(sample))
     return ends
+
+
+def _stride(values: Array) -> float:
+    return float(np.median([each.std() for each in _blocks(np.diff(values))]))
 
 
 def tamed(sample: Array) -> Array:
@@ -44,10 +52,7 @@ def tamed(sample: Array) -> Array:
 class Levels:
     def __init__(self, state: State, trained: Scaling) -> None:
         self.trained = trained
-        centre, unit = state.small("series levels", np.float64, 2, len(trained.centre))
-        if not unit.any():
-            centre[:], unit[:] = trained.centre, trained.unit
-        self.scaling = trained._replace(centre=centre, unit=unit)
+        self.scaling = trained.held_in(state, "series levels")
         """It is changed in place."""
 
     def adopt(self, series: int, values: Array, usual: Array, ordinary_move: float) -> None:
@@ -64,16 +69,39 @@ class Levels:
             unit = max(factor * unit, tamed(values - factor * unit * usual).std() / _NOISIEST)
             centre = tamed(values - unit * usual).mean()
         self.scaling.centre[series], self.scaling.unit[series] = centre, max(unit, _FINEST * abs(centre))
+        self.scaling.manner[series] = LINKED
+
+    def set_aside_noisy(self, suspects: Array, stretch: Stretch) -> Array:
+        """Returns which of them are set aside by this call, as the next does."""
+        before = self.scaling.aside
+        for series in np.flatnonzero(suspects & ~before).tolist():
+            values = stretch.values[~np.isnan(stretch.values[:, series]), series]
+            if _stride(values) / self.scaling.unit[series] >= _NOISY * (self.trained.stride[series] + FLOOR):
+                self.scaling.manner[series] = NOISY
+        aside: Array = self.scaling.aside & ~before
+        return aside
+
+    def set_aside_flat(self, suspects: Array, stretch: Stretch) -> Array:
+        """Not one that is as flat as usual, such as a count that is 0 all night."""
+        before = self.scaling.aside
+        for series in np.flatnonzero(suspects & ~before).tolist():
+            values = tamed(stretch.values[:, series])
+            centre, unit = self.trained.centre[series], self.trained.unit[series]
+            level, course = np.median(values), centre + unit * stretch.usual[:, series].astype(np.float64)
+            if values.std() < _FLAT * self.trained.stride[series] * unit < np.abs(course - level).mean():
+                self.scaling.centre[series], self.scaling.unit[series] = level, max(unit, _FINEST * abs(level))
+                self.scaling.manner[series] = FLAT
+        aside: Array = self.scaling.aside & ~before
+        return aside
 
     @property
     def rescaled(self) -> Array:
-        rescaled: Array = (self.scaling.centre != self.trained.centre) | (self.scaling.unit != self.trained.unit)
-        return rescaled
+        return self.scaling.differs(self.trained)
 
     @property
     def moved(self) -> Array:
-        """How far each level is from the history's, in its units."""
-        moved: Array = np.abs(self.trained.standard(self.scaling.centre))
+        """How far each level is from the history's, in its units. Infinite for a series that is set aside."""
+        moved: Array = np.where(self.scaling.aside, np.inf, np.abs(self.trained.standard(self.scaling.centre)))
         return moved
 
 
@@ -87,6 +115,5 @@ def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -
     if by_shift > 1.25 * ordinary_move and ordinary_move / 4 < by_factor / factor < 0.8 * by_shift:
         return factor
     # A series that has shrunk leaves little either way. Its moves from row to row tell.
-    strides = np.median([each.std() for each in _blocks(np.diff(values))])
-    grown = np.log(max(strides / stride, _FINEST)) if stride else 0.0
+    grown = np.log(max(_stride(values) / stride, _FINEST)) if stride else 0.0
     return factor if abs(np.log(factor) - grown) < min(0.4, abs(grown) / 2) else 1.0

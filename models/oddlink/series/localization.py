@@ -42,7 +42,7 @@ class Localizer:
         ]
 
     def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
-        """Of one row: (views, series) deviations, the expected values in standard units, and the values as sent."""
+        """Of one row: (views, series) deviations, and the expected and observed values in their own units."""
         sizes = pooled(deviations, self._views)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
         first = int(ranked[0])
@@ -53,9 +53,8 @@ class Localizer:
 
         def divergence(series: int) -> Divergence:
             view = int(deviations[:, series].argmax())
-            value = self._scaling.centre[series] + expected[series] * self._scaling.unit[series]
-            size = round(float(sizes[series]), 2)
-            return Divergence(self._names[series], size, float(value), float(observed[series]), self._views[view])
+            size, value = round(float(sizes[series]), 2), float(expected[series])
+            return Divergence(self._names[series], size, value, float(observed[series]), self._views[view])
 
         neighbors = []
         for series, reached_from in self._walk(first, sizes, stray):

@@ -24,8 +24,7 @@ class Returns:
         self.open_until = state.small("series left until", np.int64, size)
         """Before this row, a series that has returned may go back to what it left."""
         self._left_errors = state.small("series left errors", ERRORS, *self._errors.shape)
-        centre, unit = state.small("series left levels", np.float64, 2, size)
-        self._left_scaling = levels.trained._replace(centre=centre, unit=unit)
+        self._left_scaling = levels.trained.held_in(state, "series left levels")
 
     def possible(self, rows: int) -> bool:
         return bool(self.changed.any() or self.open_until.max() > rows)
@@ -46,7 +45,7 @@ class Returns:
         """The series to give this other scaling and these statistics: none, unless one that errs is among them."""
         levels, hindsight, none = self._levels, self._hindsight, np.zeros_like(allowed)
         scaling, running = levels.scaling.mixed(allowed, scaling), self._runs >= min(RETURN_ROWS, self._lasting) / 2
-        rescaled = scaling.centre != levels.scaling.centre
+        rescaled = scaling.differs(levels.scaling)
         erring = allowed & (running | (rescaled & (self._errors["misfit"].max(axis=0) >= CLIP / 2)))
         if not erring.any():
             return none
@@ -59,7 +58,8 @@ class Returns:
             mixed = np.where(chosen, statistics, self._errors)
             return mean(squares(errors - mixed["centre"], variance_of(mixed) + doubt**2))
 
-        likely = allowed & stretch.known & (there < OFF)
+        # A stuck value fits for a while whenever the true one passes it.
+        likely = allowed & stretch.known & (there < OFF) & (erring | ~levels.scaling.aside)
         if (likely & erring).any():
             fitting: Array = likely & (misfits(likely) < OFF).all(axis=0)
             if (fitting & erring).any() and misfits(fitting).sum() < misfits(none).sum():

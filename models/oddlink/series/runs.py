@@ -8,7 +8,8 @@ from oddlink.series.deviations import CLIP, Rows
 _SILENT_ROWS = 16
 """A value speaks for so many rows after it that have none."""
 
-RUN = np.dtype([("rows", "i8"), ("silent", "i8")])
+RUN = np.dtype([("rows", "i8"), ("silent", "i8"), ("alerts", "f8")])
+"""`alerts` counts those that the series has led, and fades over the time that a change takes to last."""
 
 
 @kernel
@@ -19,6 +20,7 @@ def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, lasting_row
     """
     for series in range(len(runs)):
         run, worst = runs[series], 0.0
+        run.alerts *= 1 - 1 / lasting_rows
         run.silent = run.silent + 1 if np.isnan(rows.observed[row, series]) else 0
         if run.silent <= _SILENT_ROWS:
             for view in range(len(statistics)):
@@ -27,3 +29,16 @@ def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, lasting_row
                 run.rows = max(run.rows - 1, 0)
             elif worst >= CLIP or 4 * run.rows >= lasting_rows:
                 run.rows += 1
+
+
+@kernel
+def repeats(runs: Array, rows: Rows, row: int, alert_weight: float) -> float:
+    """How many alerts the series with a row's highest misfit has led lately, this one among them. At least 1."""
+    leader, worst = 0, 0.0
+    for view in range(rows.misfits.shape[1]):
+        for series in range(len(runs)):
+            if rows.misfits[row, view, series] > worst:
+                leader, worst = series, rows.misfits[row, view, series]
+    runs[leader].alerts += alert_weight
+    count: float = max(1.0, runs[leader].alerts)
+    return count

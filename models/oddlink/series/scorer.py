@@ -1,6 +1,7 @@
 """The one object that scores rows of series, offline and in the service."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,11 +21,12 @@ from oddlink.series.batch import SeriesBatch
 from oddlink.series.catalog import detector_named
 from oddlink.series.changes import Changes
 from oddlink.series.deviations import Rows, pooled, variance_of
+from oddlink.series.expecting import expected_rows
 from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling
-from oddlink.series.inputs import inputs_of, moves_of, rows_at_once
+from oddlink.series.inputs import rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
@@ -63,6 +65,7 @@ class SeriesScorer:
         self.names = self.settings.names
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), detector_named(model.detector)
+        self._expected = partial(expected_rows, self._detector, self._weights)
         trained = Scaling(*(self._weights[name] for name in Scaling._fields))
         self._levels = Levels(state, trained)
         self._scaling = self._levels.scaling
@@ -140,15 +143,15 @@ class SeriesScorer:
         placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
         t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
         windows = self._scaling.standard(placed.windows)
-        usual = self._season.usual(windows[:, 0].copy(), placed.ticks, learn)
-        rows = self._expected(windows, usual)
+        usual = self._season.usual(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
+        rows = self._expected(windows, usual, self._scaling)
         scores.raised["late"][chosen] = placed.late
         scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
         def explained(row: int, deviations: Array, alert: bool) -> SeriesResult:
-            score = float(rows.scores[row])
-            result = self.localizer.explain(score, alert, deviations, rows.blend[row], values[row])
+            score, expected = float(rows.scores[row]), self._scaling.shown(rows.blend[row], values[row])
+            result = self.localizer.explain(score, alert, deviations, expected, values[row])
             result.flags = scores.flags_of(chosen[row])
             return result
 
@@ -162,7 +165,7 @@ class SeriesScorer:
                     break
                 scores.raised["muted"][chosen[row]] = True
                 window[:, :, self.columns[alert.source]] = np.nan
-                without = self._judge.unsmoothed(self._expected(window, usual[row : row + 1]))
+                without = self._judge.unsmoothed(self._expected(window, usual[row : row + 1], self._scaling))
                 misfits, deviations = np.minimum((misfits, deviations), without)
                 if self._judge.score_of(misfits) < rows.levels[row]:
                     return
@@ -189,10 +192,6 @@ class SeriesScorer:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
 
-    def _expected(self, windows: Array, usual: Array) -> Rows:
-        observed, inputs = windows[:, 0].copy(), inputs_of(windows, usual, self._scaling)
-        return Rows.of(observed, moves_of(observed, inputs), self._detector.expectation(self._weights, inputs))
-
     def _alert(self, result: SeriesResult, row: int, t: float, arrived: float, values: Array, level: float) -> Alert:
         """Of a row's values it keeps those that it names: all of them would be 20 kB for 500 series."""
         assert result.series is not None
@@ -216,7 +215,7 @@ class SeriesScorer:
         )
 
     def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
-        expected = self._scaling.original(rows.blend)
+        expected = self._scaling.shown(rows.blend, values)
         self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, deviations))
 
     def check(self, command: Command) -> None:

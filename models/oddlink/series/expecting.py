@@ -1,0 +1,23 @@
+"""What a detector expects of rows, once the series that are set aside are kept from spoiling it."""
+
+import numpy as np
+
+from oddlink.compiled import Array
+from oddlink.series.detector import Detector, Weights
+from oddlink.series.deviations import Rows
+from oddlink.series.history import FLAT, LINKED, Scaling
+from oddlink.series.inputs import USUAL, inputs_of, moves_of
+
+
+def expected_rows(detector: Detector, weights: Weights, windows: Array, usual: Array, scaling: Scaling) -> Rows:
+    """To the others such a series is missing. A noisy one is expected as before, and a flat one at its level."""
+    observed, inputs = windows[:, 0].copy(), inputs_of(windows, usual, scaling)
+    if not scaling.aside.any():
+        return Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))
+    inputs.values[:, USUAL] = scaling.usual(usual)
+    rows = Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))
+    without = detector.expectation(weights, inputs_of(np.where(scaling.aside, np.nan, windows), usual, scaling))
+    for ours, theirs in zip((rows.expected, rows.doubt), without, strict=True):
+        np.copyto(ours, theirs, where=scaling.manner == LINKED)
+        np.copyto(ours, 0.0, where=scaling.manner == FLAT)
+    return rows
