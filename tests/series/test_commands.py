@@ -99,6 +99,8 @@ def test_evaluate_sets_detectors_side_by_side_with_labels_or_without(tmp_path, p
         "Date;Time;a;b\r\n2026-03-02;00:00:00;1,5;n/a\r\n2026-03-02;00:01:00;2;3\r\n",
         "a,b,timestamp\n1.5,null,1772409600000\n2,3,1772409660000\n",
         "line_no,created_at,a,b,is_attack\n1,1772409600,1.5,,0\n2,1772409660,2,3,1\n",
+        '{"t": 1772409600, "values": {"a": 1.5, "b": null}}\n{"t": 1772409660, "values": {"a": 2, "b": 3}}\n',
+        '[{"t": 1772409600, "values": {"a": 1.5}}, {"t": 1772409660, "values": {"a": 2, "b": 3}}]',
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
@@ -130,6 +132,26 @@ def test_metrics_whose_names_are_like_those_of_times_and_labels_are_series(tmp_p
     lines = [f"{ms},{ms // 10},0.{ms},{ms},{row},{row},{row % 2}" for row, ms in enumerate([31, 25, 40, 25, 31])]
     found = read(tmp_path, "\n".join([",".join(names), *lines]))
     assert (found.history.names, found.history.t, found.labels) == (names, None, None)
+
+
+def test_a_name_that_begins_like_a_label_is_a_series_if_it_holds_more_than_labels_do(tmp_path):
+    found = read(tmp_path, "label_count,label_any\n7,0\n3,1\n")
+    assert (found.history.names, found.labels.tolist()) == (["label_count"], [False, True])
+
+
+def test_a_name_both_in_a_rows_values_and_beside_them_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'t' stands both in `values` and beside it"):
+        read(tmp_path, '{"t": 60, "values": {"t": 21.5}}\n')
+
+
+def test_a_bad_cell_in_a_rows_values_is_named(tmp_path):
+    found = read(tmp_path, '{"t": 60, "values": {"a": 1}}\n{"t": 120, "values": {"a": [2]}}\n')
+    assert "line 2: a: must be text or a number" in found.notes[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_cells_are_read_without_a_warning(tmp_path):
+    assert read(tmp_path, "a\n1\n+Inf\n+Inf\n2\n").history.names == ["a"]
 
 
 def test_a_sent_row_has_the_same_names_for_its_time_and_label():

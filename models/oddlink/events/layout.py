@@ -8,8 +8,6 @@ from oddlink.events.batch import MAX_NAME_BYTES
 from oddlink.events.reading.pieces import NESTED
 from oddlink.events.reading.roles import ColumnNames, are_logons, is_label_name, usual_names
 
-MESSAGES = ("m", "attributes")
-"""The keys under which a message may be nested."""
 BESIDE = ""
 """The place of a value that stands beside `u` and `v`. Any other's is one of `MESSAGES`."""
 

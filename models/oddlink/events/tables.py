@@ -14,6 +14,9 @@ from oddlink.events.reading.faults import Faults
 from oddlink.events.reading.pieces import Hints, Piece, opened
 from oddlink.events.reading.sources import pieces_of
 
+_INNER = "\0"
+"""Marks a column from inside `values` until all are read. No name of a series holds it."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -35,7 +38,8 @@ class Table:
 
 
 def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal: str | None = None) -> Table:
-    path, hints = Path(path), Hints(header)
+    """A record's `values` may hold columns, as in a row that is sent to the service."""
+    path, hints = Path(path), Hints(header, nested=("values",), prefix=_INNER)
     pieces: list[Piece] = []
     with opened(path) as file:
         for piece in pieces_of(file, path, hints, lambda read: None):
@@ -49,12 +53,18 @@ def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal
             pieces.append(piece)
         if not any(piece.cells.height for piece in pieces):
             raise InputError("there are no rows to read")
+        names = {name: name.removeprefix(_INNER) for piece in pieces for name in piece.cells.columns}
+        if twice := [name for name in names if _INNER + name in names]:
+            raise InputError(f"{twice[0]!r} stands both in `values` and beside it: rename one")
     faults, rows = Faults(), 0
     for piece in pieces:
-        known = ((row, cause if column is None else f"{column}: {cause}") for row, column, cause in piece.faults)
+        known = (
+            (row, cause if column is None else f"{column.removeprefix(_INNER)}: {cause}")
+            for row, column, cause in piece.faults
+        )
         faults.extend(Faults(known), rows)
         rows += len(piece.lines)
     blank = (pl.DataFrame(height=len(piece.lines)) if not piece.cells.width else piece.cells for piece in pieces)
-    frame = pl.concat(blank, how="diagonal_relaxed", rechunk=True)
+    frame = pl.concat(blank, how="diagonal_relaxed", rechunk=True).rename(names)
     lines = np.concatenate([piece.lines for piece in pieces])
     return Table(frame, lines, dict(faults.first().rows()), pieces[0].headed, decimal)

@@ -19,8 +19,9 @@ from msgspec.structs import astuple
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_COLUMNS, MAX_NAME_BYTES, Column
-from oddlink.events.layout import BESIDE, MESSAGES, Keys, Layout, layout_of, note_unknown
+from oddlink.events.layout import BESIDE, Keys, Layout, layout_of, note_unknown
 from oddlink.events.loose_json import Unreadable, values_of
+from oddlink.events.reading.pieces import MESSAGES
 from oddlink.events.reading.roles import ColumnNames
 from oddlink.events.sifting import Parsed, Sieve
 from oddlink.events.values import name_of

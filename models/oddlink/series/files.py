@@ -167,7 +167,7 @@ def _numbers(table: Table, name: str) -> tuple[Array, Array]:
 
 def _is_no_series(name: str, numbers: Array) -> bool:
     """A row number, a second time, or a label's kind."""
-    steps = np.diff(numbers[~np.isnan(numbers)])
+    steps = np.diff(numbers[np.isfinite(numbers)])
     rises = bool((steps > 0).sum() >= 0.9 * len(steps))
     return is_label_kind(name) or (rises and (is_row_number(name) or time_rank(name) is not None))
 

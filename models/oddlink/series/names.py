@@ -21,7 +21,7 @@ def time_rank(name: str) -> int | None:
 
 def is_label(name: str, numbers: Array | None = None) -> bool:
     """A column's numbers decide, where its name could be a metric's."""
-    if numbers is not None and folded(name) in _ALSO_METRICS:
+    if numbers is not None and (folded(name) in _ALSO_METRICS or name.lower().startswith("label_")):
         return bool(np.isin(numbers[~np.isnan(numbers)], (-1, 0, 1)).all())
     return folded(name) in LABEL_NAMES or frames.is_label(name.lower())
 

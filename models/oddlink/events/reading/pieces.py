@@ -21,6 +21,8 @@ BLOCK = 8 << 20
 MAX_LINE = 32 << 20
 """As long as the longest request."""
 
+MESSAGES = ("m", "attributes")
+"""The keys under which a message may be nested."""
 NESTED = "m."
 """Before the name of a column that came from inside a record's message."""
 
@@ -71,6 +73,10 @@ class Hints:
     """Columns that have turned out to hold numbers, which can be parsed as such from the next piece on."""
     listed: Sequence[str] | None = None
     """The names of the values of a message that is a list."""
+    nested: Sequence[str] = MESSAGES
+    """The fields of a record that may hold columns of their own."""
+    prefix: str = NESTED
+    """Before the names of those columns."""
 
 
 @contextmanager

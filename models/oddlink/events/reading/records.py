@@ -12,9 +12,8 @@ import polars as pl
 
 from oddlink.errors import InputError
 from oddlink.events.batch import MAX_COLUMNS
-from oddlink.events.layout import MESSAGES
 from oddlink.events.reading.cells import as_text
-from oddlink.events.reading.pieces import NESTED, Fault, Hints, Piece, check_names, list_names
+from oddlink.events.reading.pieces import Fault, Hints, Piece, check_names, list_names
 
 _CELLS_A_PIECE = 4_000_000
 _PIECES_AT_ONCE = 4
@@ -66,7 +65,7 @@ def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piec
     rows = _rows_a_piece(frame.width)
     for start in range(0, max(frame.height, 1), rows):
         cells, faults = frame.slice(start, rows), list[Fault]()
-        for name in set(MESSAGES).intersection(cells.columns):
+        for name in set(hints.nested).intersection(cells.columns):
             if cells[name].dtype.is_nested():
                 cells = cells.drop(name).hstack(_unnested(cells[name], hints, faults))
         yield Piece(cells, first + start + np.arange(cells.height), faults)
@@ -75,12 +74,12 @@ def of_frame(frame: pl.DataFrame, hints: Hints, first: int = 0) -> Iterator[Piec
 def _unnested(message: pl.Series, hints: Hints, faults: list[Fault]) -> list[pl.Series]:
     if message.dtype == pl.Struct:
         check_names(message.struct.fields)
-        return [column.alias(NESTED + column.name) for column in message.struct.unnest()]
+        return [column.alias(hints.prefix + column.name) for column in message.struct.unnest()]
     values = message.arr.to_list() if message.dtype == pl.Array else message
     widths = values.list.len()
     names = _listed(hints, widths.drop_nulls().head(100).to_list())
     faults += [Fault(row, None, _wrong_width(widths[row], names)) for row in (widths != len(names)).arg_true()]
-    return [values.list.get(at, null_on_oob=True).alias(NESTED + name) for at, name in enumerate(names)]
+    return [values.list.get(at, null_on_oob=True).alias(hints.prefix + name) for at, name in enumerate(names)]
 
 
 def _listed(hints: Hints, widths: list[int]) -> Sequence[str]:
@@ -95,17 +94,17 @@ def _wrong_width(width: int, names: Sequence[str]) -> str:
 
 def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hints) -> Piece:
     faults: list[Fault] = []
-    columns = _columns_of_alike(texts) or _columns_of_any(texts, hints, faults)
+    columns = _columns_of_alike(texts, hints) or _columns_of_any(texts, hints, faults)
     mixed: set[str] = set()
     cells = pl.DataFrame([_series(name, values, faults, mixed) for name, values in columns.items()])
     return Piece(cells, np.array(lines, dtype=np.int64), faults, mixed)
 
 
-def _columns_of_alike(texts: Sequence[str | msgspec.Raw]) -> dict[str, list[Any]]:
+def _columns_of_alike(texts: Sequence[str | msgspec.Raw], hints: Hints) -> dict[str, list[Any]]:
     """Nothing, unless all records have the keys of the first. Structs are decoded in a third of the time of dicts."""
     try:
         first = _decode(texts[0])
-        nested = {name: first[name] for name in MESSAGES if name in first}
+        nested = {name: first[name] for name in hints.nested if name in first}
         if not all(isinstance(part, dict) and len(part) <= MAX_COLUMNS for part in (first, *nested.values())):
             return {}
         record = _struct_of(first, {name: _struct_of(message, {}) for name, message in nested.items()})
@@ -113,7 +112,7 @@ def _columns_of_alike(texts: Sequence[str | msgspec.Raw]) -> dict[str, list[Any]
     except (IndexError, ValueError, msgspec.DecodeError, RecursionError):  # a ValueError is for a key with a quote
         return {}
     for name, keys in nested.items():
-        columns |= {NESTED + key: values for key, values in _fields(columns.pop(name), keys).items()}
+        columns |= {hints.prefix + key: values for key, values in _fields(columns.pop(name), keys).items()}
     return columns
 
 
@@ -137,10 +136,10 @@ def _columns_of_any(texts: Sequence[str | msgspec.Raw], hints: Hints, faults: li
             faults.append(Fault(len(records), None, f"the row is not a JSON object ({error})"))
             records.append({})
     columns = _columns(records)
-    for name in MESSAGES:
+    for name in hints.nested:
         if {dict, list}.intersection(map(type, columns.get(name, ()))):
             messages = _messages(columns.pop(name), hints, faults)
-            columns |= {NESTED + key: values for key, values in _columns(messages).items()}
+            columns |= {hints.prefix + key: values for key, values in _columns(messages).items()}
     return columns
 
 

@@ -4,10 +4,11 @@ import functools
 from typing import Any, NamedTuple
 
 from oddlink.errors import InputError
-from oddlink.events.layout import MESSAGES, note_unknown
+from oddlink.events.layout import note_unknown
 from oddlink.events.logs.fields import Record
 from oddlink.events.logs.logon import Context, Format, Logon, Reading
 from oddlink.events.options import FileOptions
+from oddlink.events.reading.pieces import MESSAGES
 from oddlink.events.reading.roles import ColumnNames, Roles, is_outcome_name, is_time_name, outcome_words, usual_names
 from oddlink.events.times import seconds
 from oddlink.events.values import category_of, name_of, number_of
