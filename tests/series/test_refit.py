@@ -20,7 +20,7 @@ def scorer(scorer):
 
 
 def refit(scorer, rows=None):
-    bundle = refitted(*scorer.kept(rows), scorer.settings)
+    bundle = refitted(*scorer.kept(), scorer.settings, rows)
     scorer.roll_out(bundle)
     return bundle
 
@@ -94,3 +94,17 @@ def test_a_short_refit_keeps_the_season_or_says_that_it_cannot(scorer):
     assert not any("season" in note for note in refit(scorer, 2 * DAY + 20).training["notes"])
     assert scorer.describe().period == DAY
     assert "the season of 288 rows is dropped: the rows must span it twice" in refit(scorer, DAY).training["notes"]
+
+
+def test_a_refit_on_the_latest_rows_keeps_the_older_ones(scorer, made):
+    scorer.score(made[PAST : PAST + 300].batch())
+    assert refit(scorer, DAY).training["rows"] == DAY
+    np.testing.assert_array_equal(scorer.kept()[0].values, made.values[: PAST + 300])
+    refit(scorer)
+    assert scorer.describe().period == DAY
+
+
+def test_a_refit_on_the_latest_rows_drops_a_series_that_is_gone(scorer, calm):
+    scorer.score(changed(calm[:300], slice(None), 11, np.nan).batch())
+    refit(scorer, DAY)
+    assert scorer.kept()[0].names == calm.names[:11]

@@ -158,7 +158,7 @@ def test_a_refit_takes_in_new_series_and_keeps_alerts_rule_and_window(past, calm
     moved = shifted(calm, 4, 1.5)
     moved = times(History([*calm.names[1:], "new"], np.roll(moved.values, -1, axis=1), calm.t))
     assert scorer.score(moved[:1200].batch()).results()[0].flags == ["missing", "unknown-series"]
-    refitted = train(scorer.memory.history(1200), scorer.settings.options)
+    refitted = train(scorer.memory.history()[-1200:], scorer.settings.options)
     scorer.score(moved[1200:1210].batch())
     incidents = scorer.casebook.opened
     scorer.roll_out(refitted)
@@ -176,3 +176,10 @@ def test_a_refit_takes_in_new_series_and_keeps_alerts_rule_and_window(past, calm
 def test_a_bundle_of_edges_is_refused(scorer, edge_bundle):
     with pytest.raises(BundleError, match="for a graph of edges"):
         scorer.check_roll_out(Bundle.load(edge_bundle))
+
+
+@pytest.mark.parametrize("factor", [0, 100])
+def test_the_expected_value_does_not_follow_a_fault(scorer, calm, factor):
+    rows = changed(calm[:120], slice(100, None), 4, factor * calm.values[100:120, 4])
+    expected = [result.series[0].expected for result in scorer.score(rows.batch()).results(100)]
+    np.testing.assert_allclose(expected, calm.values[100:120, 4], atol=1.5 * calm.values[:, 4].std())

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from oddlink.errors import InputError, TrainingError
+from oddlink.events.times import rfc3339
 from oddlink.series import gdn_network
 from oddlink.series.evaluation import evaluate, root_cause_share
 from oddlink.series.files import read_labels, read_root_causes, read_series
 from oddlink.series.history import History, grid_of
 from oddlink.series.season import find_period
 from oddlink.series.settings import Grid, SeriesOptions
+from oddlink.series.synthetic import metrics
 from oddlink.series.train import train
 from tests.series.cases import DAY, changed, scorer_for
 
@@ -56,6 +58,29 @@ def test_the_period_is_found_whole_or_not(period):
     ticks, random = np.arange(4000), np.random.default_rng(0)
     values = np.sin(2 * np.pi * ticks[:, None] / period + np.arange(3)) + 0.3 * random.normal(size=(4000, 3))
     assert find_period(values, ticks, Grid()) == pytest.approx(period, abs=0.05)
+
+
+@pytest.mark.parametrize("wrong_by", [-3e7, 3e7])
+def test_a_row_with_a_wrong_time_is_named_and_changes_nothing_else(past, wrong_by):
+    t = past.t + wrong_by * (np.arange(len(past)) == 500)
+    bundle, without = train(History(past.names, past.values, t)), train(past[np.arange(len(past)) != 500])
+    assert f"far from all others are left out: 1, such as {rfc3339(t[500])}" in bundle.training["notes"][0]
+    assert bundle.model.name == without.model.name
+
+
+def test_the_season_is_found_though_the_last_rows_follow_a_long_outage(past):
+    t = past.t + 3e7 * (np.arange(len(past)) >= len(past) - 100)
+    assert scorer_for(History(past.names, past.values, t)).describe().period == DAY
+
+
+def test_a_brief_job_that_keeps_its_time_is_expected_and_missed_when_it_fails():
+    rows, row = metrics(7200, 12), np.arange(7200)
+    job = 5 + np.random.default_rng(0).normal(size=7200) + 80 * ((row % 60 < 2) & (row < 7000))
+    rows = changed(rows, slice(None), 11, job)
+    scores = scorer_for(rows[:5760]).score(rows[5760:].batch())
+    assert scores.alert[: 7000 - 5760].sum() <= 3
+    found = scores.results()[7021 - 5760].series[0]
+    assert (found.name, found.expected) == ("m11", pytest.approx(85, abs=10))
 
 
 def test_a_week_is_preferred_to_a_day_only_where_weekends_differ():

@@ -111,8 +111,9 @@ def _share(view: int, views: int) -> float:
 
 @kernel
 def variance_in(errors: Record) -> float:
-    variance: float = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
-    return variance + errors.recurring + FLOOR**2
+    rolling = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
+    variance: float = rolling + errors.recurring + FLOOR**2
+    return variance
 
 
 @kernel
@@ -122,11 +123,11 @@ def _variances(statistics: Array, variance: Array) -> None:
 
 
 @kernel
-def _believed(rest: float, errors: Record) -> float:
-    """Of an error past the series' own move. A healthy value lies within two ordinary moves of its course, so up to
-    that the expectation may be right. Well beyond it, a neighbor has spoiled the expectation."""
-    believed: float = rest / (1 + (rest / (2 * errors.ordinary_move + FLOOR)) ** 4)
-    return believed
+def _credit(distance: float, errors: Record) -> float:
+    """A healthy value lies within two ordinary moves of its course, so up to that an expectation may be right. Well
+    beyond it, a faulty neighbor or the series' own faulty window has spoiled the expectation. 1 for NaN."""
+    credit: float = 1 / (1 + (distance / (2 * errors.ordinary_move + FLOOR)) ** 4)
+    return 1.0 if np.isnan(distance) else credit
 
 
 @kernel
@@ -155,8 +156,10 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
                 errors.drift += (min(as_trained, CLIP**2) - errors.drift) / DRIFT_ROWS
-                expected = observed - own - _believed(error - errors.centre - own, errors)
-            weight = _share(view, views) * (1 + errors.deviation**2) / variance
+                rest = error - errors.centre - own
+                expected = observed - own - rest * _credit(rest, errors)
+            astray = expected - observed + rows.moves[row, USUAL, series] - errors.course
+            weight = _share(view, views) * (1 + errors.deviation**2) / variance * _credit(astray, errors)
             blend, weights = blend + weight * expected, weights + weight
         rows.blend[row, series] = blend / weights
     return evidence_of(rows.misfits[row], top)

@@ -43,6 +43,13 @@ class History:
         return SeriesBatch.of(self.names, self.values, self.t)
 
 
+def strays(t: Array) -> Array:
+    """Times that must be wrong: the few at either end that lie further from the rest than those span."""
+    first, last = np.sort(t)[[len(t) // 100, -1 - len(t) // 100]] if len(t) else (0, 0)
+    found: Array = ((t < 2 * first - last) | (t > 2 * last - first)) & (first < last)
+    return found
+
+
 def grid_of(t: Array) -> Grid:
     """The grid that fits sorted times, of which at least two differ."""
     gaps = np.diff(t)

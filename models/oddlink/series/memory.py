@@ -108,9 +108,9 @@ class Memory:
         assert rows.t is not None
         self.place(self.aligned(rows.names, rows.values, True)[0], rows.t, True, read=False)
 
-    def history(self, rows: int | None = None) -> History:
-        """A copy of what is held of the latest ticks, oldest first."""
-        held = self._held_places()[-(rows or self._settings.keep_rows) :]
+    def history(self) -> History:
+        """A copy of what is held, oldest first."""
+        held = self._held_places()
         values = self._table["values"][held, : len(self._columns)]
         return History(list(self._columns), values, self._table["slot"]["t"][held], self._settings.grid)
 

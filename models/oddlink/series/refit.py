@@ -1,24 +1,32 @@
 """A bundle from the rows that a set has kept, less those of faults."""
 
+import numpy as np
+
 from oddlink.bundle import Bundle
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
-from oddlink.series.history import History
+from oddlink.series.history import History, strays
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.settings import SeriesSettings
 from oddlink.series.train import train
 
 
-def refitted(history: History, faulty: Array, settings: SeriesSettings) -> Bundle:
-    """`history` and `faulty` are from `SeriesScorer.kept`."""
-    if not faulty.any():
-        return train(history, settings.options, period_before=settings.period)
-    note = f"{faulty.sum():,} rows of {len(history):,} are left out, for incidents that are unresolved or malicious"
+def refitted(kept: History, faulty: Array, settings: SeriesSettings, rows: int | None = None) -> Bundle:
+    """`kept` and `faulty` are from `SeriesScorer.kept`. With `rows`, only so many of the latest are learned."""
+    assert kept.t is not None
+    older = max(len(kept) - rows, 0) if rows else 0
+    history, faulty, notes = kept[older:], faulty[older:], []
+    if count := faulty.sum():
+        notes.append(f"{count:,} rows of {len(history):,} are left out, for incidents that are unresolved or malicious")
     try:
         bundle = train(history[~faulty], settings.options, period_before=settings.period)
     except TrainingError as error:
-        raise TrainingError(f"{error}: {note}") from None
-    # The rows stay in memory: for the next windows, and for a later refit if the verdict is benign.
+        raise TrainingError(": ".join([str(error), *notes])) from None
+    if not (older or count):
+        return bundle
+    # Rows that were not learned stay in memory, for the next windows and for later refits. A series that is gone goes.
     state = bundle.state()
-    SeriesScorer(state).memory.take(history[int(faulty.argmax()) :])
-    return Bundle.of(state, bundle.training | {"notes": [note, *bundle.training["notes"]]})
+    scorer, values = SeriesScorer(state), kept.values.copy()
+    values[: older + int(faulty.argmax()), ~np.isin(kept.names, scorer.names)] = np.nan
+    scorer.memory.take(History(kept.names, values, kept.t)[~strays(kept.t)])
+    return Bundle.of(state, bundle.training | {"notes": [*notes, *bundle.training["notes"]]})

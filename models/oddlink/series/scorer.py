@@ -257,9 +257,9 @@ class SeriesScorer:
             self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
         self.apply(SetThreshold(rule))
 
-    def kept(self, rows: int | None = None) -> tuple[History, Array]:
-        """For a refit: a copy of the latest rows, and which of them are a fault's."""
-        history = self.memory.history(rows)
+    def kept(self) -> tuple[History, Array]:
+        """For a refit: a copy of the rows, and which of them are a fault's."""
+        history = self.memory.history()
         assert history.t is not None
         return history, faulty(history.t, self.casebook, self.settings, int(self._tally["rows"][0]), self.memory.latest)
 

@@ -10,6 +10,7 @@ import numpy as np
 from oddlink.bundle import Bundle, Model
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
+from oddlink.events.times import rfc3339
 from oddlink.progress import Progress, silent
 from oddlink.series import graphs
 from oddlink.series.batch import MAX_SERIES, usable
@@ -17,7 +18,7 @@ from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.gdn import GDN
-from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, ticks_of
+from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
@@ -120,7 +121,11 @@ def _check_size(size: int, detector: Detector, options: SeriesOptions) -> None:
 def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tuple[History, Grid, Array]:
     """In order of time, without what cannot be used, and with each row's tick."""
     if history.t is not None:
-        history = history[np.argsort(history.t, kind="stable")]
+        stray, order = strays(history.t), np.argsort(history.t, kind="stable")
+        if stray.any():
+            example = rfc3339(float(history.t[stray][0]))
+            notes.append(f"rows whose times are far from all others are left out: {stray.sum():,}, such as {example}")
+        history = history[order[~stray[order]]]
     if len(history) > (most := _MOST_VALUES // max(1, len(history.names))):
         notes.append(f"only the latest {most:,} rows of {len(history):,} are used")
         history = history[-most:]
