@@ -7,7 +7,7 @@ from oddlink.commands import Freeze
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.synthetic import drifting_apart
 from oddlink.state.state import State
-from tests.series.cases import PAST, changed, scorer_for, shifted
+from tests.series.cases import DAY, PAST, changed, scorer_for, shifted
 
 MANNERS = {
     "noisy": lambda values: values + 6 * values.std() * np.random.default_rng(0).normal(size=len(values)),
@@ -71,6 +71,16 @@ def test_bursts_alert_until_they_have_lasted_and_then_hide_no_subtle_fault(bundl
 def test_a_series_whose_bursts_have_ended_is_watched_as_before(scorer, calm):
     scores = scorer.score(shifted(bursting(calm[:800], slice(100, 600)), 9, 1.5, start=780).batch())
     assert scores.alert[785:].all()
+
+
+def test_a_change_in_a_part_of_each_season_is_learned_after_four(scorer, calm):
+    daily = np.flatnonzero(np.arange(2000) % DAY < DAY // 3)
+    rows = changed(calm, daily, 9, calm.values[daily, 9] + 5 * calm.values[:, 9].std())
+    alert = scorer.score(shifted(rows, 0, 1.5, start=1980).batch()).alert
+    assert alert[daily[daily < 4 * DAY]].mean() > 0.9
+    assert alert[4 * DAY + 5 : 1980].sum() <= 3
+    assert alert[1985:].all()
+    assert "m9" in scorer.describe().drifted
 
 
 def test_bursts_are_not_learned_while_frozen(scorer, calm):

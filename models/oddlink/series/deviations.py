@@ -31,6 +31,8 @@ CLIP = 4.0
 _CENTRE_FIRST = 3.0
 """An error's centre rolls this many times faster than the window, and its scale as much slower. Otherwise a shift in
 level would be learned as noise, and hide the next fault of that series."""
+NEW_NOISE = 3.0
+"""Variance that a change adds counts so many times, since it was measured on few rows, and perhaps on calm ones."""
 DRIFT_ROWS = 250.0
 
 ERRORS = np.dtype(
@@ -85,9 +87,9 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
 
 
 def restart(errors: Record, centre: float, variance: float, course: float) -> None:
-    """Never surer than the history made it. New noise counts threefold, as a part of a season measured it."""
+    """Never surer than the history made it."""
     errors["centre"], errors["course"] = centre, course
-    errors["power"] = errors["trained_power"] + 3 * max(variance - errors["trained_variance"], 0.0)
+    errors["power"] = errors["trained_power"] + NEW_NOISE * max(variance - errors["trained_variance"], 0.0)
     errors["misfit"] = errors["deviation"] = 0.0
 
 

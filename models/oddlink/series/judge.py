@@ -46,6 +46,7 @@ _JUDGE = np.dtype(
         ("slow_rows", "f8"),
         ("window", "f8"),
         ("lasting_rows", "i8"),  # a longer run of high scores is learned at the full rate
+        ("period", "i8"),
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
@@ -60,7 +61,7 @@ class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
         self.errors = state.small("series errors", ERRORS, views, size)
         self.runs = state.small("series runs", RUN, size)
-        self._bursts = state.small("series bursts", BURSTS, views, size)
+        self._bursts = state.small("series bursts", BURSTS, 2, views, size)
         self._judge = state.small("series judge", _JUDGE, 1)
         self._peak = state.small("series peak", PEAK, 1)
         self.curve = state.small("series curves", CURVE, 2)
@@ -79,7 +80,7 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
-        judge["lasting_rows"] = settings.lasting_rows
+        judge["lasting_rows"], judge["period"] = settings.lasting_rows, round(settings.period)
         counted = settings.grid.step == 1 and settings.grid.origin < COUNTS_BELOW
         judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
@@ -129,9 +130,9 @@ class Judge:
 
     def drift(self, view: int, moved: Array) -> Array:
         """For each series, its recent errors or what it has learned, over the history's errors: at most CLIP."""
-        errors = self.errors[view]
-        learned = (moved**2 + errors["recurring"]) / (errors["trained_variance"] + FLOOR**2)
-        recent = np.where(self.runs["silent"] < DRIFT_ROWS, errors["drift"], 0.0)
+        trained = self.errors["trained_variance"] + FLOOR**2
+        learned = moved**2 / trained[view] + (self.errors["recurring"] / trained).max(axis=0)
+        recent = np.where(self.runs["silent"] < DRIFT_ROWS, self.errors["drift"][view], 0.0)
         drift: Array = np.sqrt(np.maximum(recent, np.minimum(learned, CLIP**2)))
         return drift
 
@@ -184,8 +185,7 @@ def _judge(
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
             count_runs(runs, statistics, rows, row, judge.lasting_rows)
-            learn_bursts(bursts, statistics, rows, row, judge.taught, judge.lasting_rows)
-            judge.taught += 1
+            learn_bursts(bursts, statistics, rows, row, judge)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
