@@ -100,6 +100,7 @@ def test_evaluate_sets_detectors_side_by_side_with_labels_or_without(tmp_path, p
         "a,b,timestamp\n1.5,null,1772409600000\n2,3,1772409660000\n",
         "line_no,created_at,a,b,is_attack\n1,1772409600,1.5,,0\n2,1772409660,2,3,1\n",
         '{"t": 1772409600, "values": {"a": 1.5, "b": null}}\n{"t": 1772409660, "values": {"a": 2, "b": 3}}\n',
+        '{"t": 1772409600, "a": 1.5}\n{"t": 1772409660, "values": {"a": 2, "b": 3}}\n',
         '[{"t": 1772409600, "values": {"a": 1.5}}, {"t": 1772409660, "values": {"a": 2, "b": 3}}]',
     ],
 )
@@ -142,6 +143,12 @@ def test_a_name_that_begins_like_a_label_is_a_series_if_it_holds_more_than_label
 def test_a_name_both_in_a_rows_values_and_beside_them_is_refused(tmp_path):
     with pytest.raises(InputError, match="'t' stands both in `values` and beside it"):
         read(tmp_path, '{"t": 60, "values": {"t": 21.5}}\n')
+
+
+def test_values_that_are_a_list_of_records_are_refused(tmp_path):
+    pl.DataFrame({"t": [60], "values": [[{"key": "a", "value": 1.0}]]}).write_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(InputError, match="values is a map or a list of records"):
+        read_series(tmp_path / "rows.parquet")
 
 
 def test_a_bad_cell_in_a_rows_values_is_named(tmp_path):

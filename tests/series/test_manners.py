@@ -73,14 +73,40 @@ def test_a_series_whose_bursts_have_ended_is_watched_as_before(scorer, calm):
     assert scores.alert[785:].all()
 
 
-def test_a_change_in_a_part_of_each_season_is_learned_after_four(scorer, calm):
-    daily = np.flatnonzero(np.arange(2000) % DAY < DAY // 3)
-    rows = changed(calm, daily, 9, calm.values[daily, 9] + 5 * calm.values[:, 9].std())
-    alert = scorer.score(shifted(rows, 0, 1.5, start=1980).batch()).alert
-    assert alert[daily[daily < 4 * DAY]].mean() > 0.9
-    assert alert[4 * DAY + 5 : 1980].sum() <= 3
-    assert alert[1985:].all()
-    assert "m9" in scorer.describe().drifted
+def test_a_fault_that_lasts_longer_than_the_bursts_is_not_covered_with_them(scorer, calm):
+    scores = scorer.score(shifted(bursting(calm[:800], slice(100, None)), 9, 3, start=700).batch())
+    assert scores.alert[400:700].sum() <= 2
+    assert scores.alert[760:].all()
+
+
+def test_a_count_that_rests_at_night_is_learned_when_it_doubles_and_still_watched(made):
+    busy = 200 * np.maximum(np.sin(2 * np.pi * np.arange(len(made)) / DAY), 0)
+    rows = changed(made, slice(None), 11, np.random.default_rng(0).poisson(busy))
+    noon = 12 * DAY + DAY // 4
+    doubled = changed(rows, slice(PAST, None), 11, 2 * rows.values[PAST:, 11])
+    scores = scorer_for(rows[:PAST]).score(changed(doubled, slice(noon, noon + 20), 11, 0)[PAST : noon + 20].batch())
+    assert scores.alert[:DAY].sum() > DAY / 4
+    assert scores.alert[4 * DAY : -20].sum() <= 2
+    assert scores.alert[-19:].all()
+    assert scores.results()[-10].series[0].expected == pytest.approx(400, rel=0.1)
+
+
+@pytest.mark.parametrize("factor", [0.05, 1.15])
+def test_a_flat_series_that_comes_back_at_another_level_is_learned_and_watched(scorer, calm, factor):
+    rows = changed(calm[:1500], slice(700, None), 4, factor * calm.values[700:1500, 4])
+    rows = broken(broken(rows, "zero", slice(100, 700)), "zero", slice(1480, None))
+    alert = scorer.score(rows.batch()).alert
+    assert alert[702:730].all()
+    assert alert[1100:1480].sum() <= 2
+    assert alert[1481:].all()
+
+
+@pytest.mark.parametrize("manner", ["zero", "stuck"])
+def test_a_flat_series_returns_while_frozen(scorer, calm, manner):
+    rows = broken(calm[:1200], manner, slice(100, 800))
+    scorer.score(rows[:700].batch())
+    scorer.apply(Freeze(True))
+    assert scorer.score(rows[700:].batch()).alert[220:].sum() <= 2
 
 
 def test_bursts_are_not_learned_while_frozen(scorer, calm):

@@ -53,9 +53,6 @@ def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal
             pieces.append(piece)
         if not any(piece.cells.height for piece in pieces):
             raise InputError("there are no rows to read")
-        names = {name: name.removeprefix(_INNER) for piece in pieces for name in piece.cells.columns}
-        if twice := [name for name in names if _INNER + name in names]:
-            raise InputError(f"{twice[0]!r} stands both in `values` and beside it: rename one")
     faults, rows = Faults(), 0
     for piece in pieces:
         known = (
@@ -65,6 +62,15 @@ def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal
         faults.extend(Faults(known), rows)
         rows += len(piece.lines)
     blank = (pl.DataFrame(height=len(piece.lines)) if not piece.cells.width else piece.cells for piece in pieces)
-    frame = pl.concat(blank, how="diagonal_relaxed", rechunk=True).rename(names)
+    frame = _unmarked(pl.concat(blank, how="diagonal_relaxed", rechunk=True), path)
     lines = np.concatenate([piece.lines for piece in pieces])
     return Table(frame, lines, dict(faults.first().rows()), pieces[0].headed, decimal)
+
+
+def _unmarked(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Some rows may have a column in `values`, and others beside it."""
+    for name in {name for name in frame.columns if _INNER + name in frame}:
+        if (frame[name].is_not_null() & frame[_INNER + name].is_not_null()).any():
+            raise InputError(f"{path}: {name!r} stands both in `values` and beside it: rename one")
+        frame = frame.with_columns(pl.coalesce(name, _INNER + name)).drop(_INNER + name)
+    return frame.rename({name: name.removeprefix(_INNER) for name in frame.columns})

@@ -31,12 +31,13 @@ class Changes:
         room = self._lasting - int(self._runs.max())
         return min(room, RETURN_ROWS - rows % RETURN_ROWS) if self._returns.possible(rows) else room
 
-    def review(self, rows: int) -> None:
+    def review(self, rows: int, frozen: bool) -> None:
+        """A frozen set learns nothing new, but its series still return."""
         if self._runs.max() >= self._lasting:
             self._learn(self._runs >= self._lasting, self._hindsight.latest(self._lasting), rows)
         elif rows % RETURN_ROWS == 0 and self._returns.possible(rows):
             self._returns.review(rows)
-            if rows // RETURN_ROWS % max(1, self._lasting // RETURN_ROWS) == 0:
+            if not frozen and rows // RETURN_ROWS % max(1, self._lasting // RETURN_ROWS) == 0:
                 stretch = self._hindsight.latest(max(self._lasting, self._period))  # less would look too calm
                 if (loose := self._loose(stretch)).any():
                     self._learn(loose, stretch, rows)

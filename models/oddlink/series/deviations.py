@@ -43,7 +43,7 @@ ERRORS = np.dtype(
         ("ordinary_move", "f8"),  # the root mean square in the history
         ("centre", "f8"),
         ("power", "f8"),
-        ("recurring", "f8"),  # the variance that new bursts add
+        ("recurring", "f8"),  # the variance that bursts add for now
         ("course", "f8"),  # how far from its usual value the series has come to lie, learned in step with the centre
         ("misfit", "f8"),  # smoothed, like the next
         ("deviation", "f8"),
@@ -112,16 +112,15 @@ def _share(view: int, views: int) -> float:
 
 
 @kernel
-def variance_in(errors: Record) -> float:
-    rolling = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
-    variance: float = rolling + errors.recurring + FLOOR**2
-    return variance
+def rolling_variance(errors: Record) -> float:
+    variance: float = max(errors.trained_variance + errors.power - errors.trained_power, errors.trained_variance / 4)
+    return variance + FLOOR**2
 
 
 @kernel
 def _variances(statistics: Array, variance: Array) -> None:
     for at in range(len(variance)):
-        variance[at] = variance_in(statistics[at])
+        variance[at] = rolling_variance(statistics[at]) + statistics[at].recurring
 
 
 @kernel
@@ -145,7 +144,7 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
             errors, error = statistics[view, series], observed - rows.expected[row, view, series]
             rows.expected[row, view, series] += errors.centre
             doubt = rows.doubt[row, view, series] ** 2
-            variance = variance_in(errors) + doubt
+            variance = rolling_variance(errors) + errors.recurring + doubt
             if np.isnan(error):
                 rows.misfits[row, view, series] = rows.deviations[row, view, series] = np.nan
                 expected = np.float64(rows.expected[row, view, series])
@@ -197,7 +196,7 @@ def learn_errors(statistics: Array, rows: Rows, row: int, rate: float) -> None:
     for view in range(statistics.shape[0]):
         for series in range(statistics.shape[1]):
             errors, error = statistics[view, series], rows.observed[row, series] - rows.expected[row, view, series]
-            scale = math.sqrt(variance_in(errors))
+            scale = math.sqrt(rolling_variance(errors))
             if not np.isnan(error) and rows.doubt[row, view, series] <= scale:
                 clipped = min(max(error, -CLIP * scale), CLIP * scale)
                 errors.centre += rate * _CENTRE_FIRST * clipped

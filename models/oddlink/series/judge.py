@@ -8,7 +8,7 @@ from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrate
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
-from oddlink.series.bursts import BURSTS, learn_bursts
+from oddlink.series.bursts import BURSTS, POWERS, cover_bursts, learn_bursts
 from oddlink.series.deviations import (
     CLIP,
     DRIFT_ROWS,
@@ -46,7 +46,6 @@ _JUDGE = np.dtype(
         ("slow_rows", "f8"),
         ("window", "f8"),
         ("lasting_rows", "i8"),  # a longer run of high scores is learned at the full rate
-        ("period", "i8"),
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
@@ -61,7 +60,8 @@ class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
         self.errors = state.small("series errors", ERRORS, views, size)
         self.runs = state.small("series runs", RUN, size)
-        self._bursts = state.small("series bursts", BURSTS, 2, views, size)
+        self._bursts = state.small("series bursts", BURSTS, size)
+        self._powers = state.small("series burst powers", POWERS, views, size)
         self._judge = state.small("series judge", _JUDGE, 1)
         self._peak = state.small("series peak", PEAK, 1)
         self.curve = state.small("series curves", CURVE, 2)
@@ -80,7 +80,7 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
-        judge["lasting_rows"], judge["period"] = settings.lasting_rows, round(settings.period)
+        judge["lasting_rows"] = settings.lasting_rows
         counted = settings.grid.step == 1 and settings.grid.origin < COUNTS_BELOW
         judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
@@ -105,8 +105,8 @@ class Judge:
     def judge(self, rows: Rows, start: int, frozen: bool) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
         return _judge(
-            self.errors, self.runs, self._bursts, self._judge, self.curve, self.alarm, self._peak, rows, start, frozen,
-            self._top,
+            self.errors, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm, self._peak,
+            rows, start, frozen, self._top,
         )  # fmt: skip
 
     def preview(self, rows: Rows, row: int) -> None:
@@ -131,7 +131,7 @@ class Judge:
     def drift(self, view: int, moved: Array) -> Array:
         """For each series, its recent errors or what it has learned, over the history's errors: at most CLIP."""
         trained = self.errors["trained_variance"] + FLOOR**2
-        learned = moved**2 / trained[view] + (self.errors["recurring"] / trained).max(axis=0)
+        learned = moved**2 / trained[view] + (self._powers["added"] / trained).max(axis=0)
         recent = np.where(self.runs["silent"] < DRIFT_ROWS, self.errors["drift"][view], 0.0)
         drift: Array = np.sqrt(np.maximum(recent, np.minimum(learned, CLIP**2)))
         return drift
@@ -160,6 +160,7 @@ def _judge(
     statistics: Array,
     runs: Array,
     bursts: Array,
+    powers: Array,
     judges: Array,
     curves: Array,
     alarms: Array,
@@ -185,7 +186,7 @@ def _judge(
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
             count_runs(runs, statistics, rows, row, judge.lasting_rows)
-            learn_bursts(bursts, statistics, rows, row, judge)
+            learn_bursts(bursts, powers, statistics, rows, row, judge)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
@@ -194,6 +195,7 @@ def _judge(
                 weight /= repeats(runs, rows, row, weight if alert else 0.0) ** 2
             observe(curve, raw, weight, judge.rows / judge.window * HALF_LIFE)
             note_score(alarm, peaks[0], curve, rows.scores[row], weight, judge.rows * judge.step)
+        cover_bursts(bursts, powers, statistics, rows, row)
         if alert:
             return row + 1
     return len(rows.scores)

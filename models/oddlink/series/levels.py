@@ -18,8 +18,11 @@ _NOISIEST = 4.0
 """Units. A series that has turned noisier gets a larger unit, or its noise would reach the cap that faults reach."""
 _FINEST = 1e-9
 """Of a level: a smaller unit would measure rounding."""
+_BUSY = 0.2
 _FLAT, _NOISY = 1 / 8, 2.0
 """Of the history's change from one row to the next."""
+_FLAT_UNIT = 1 / 32
+"""Of the history's unit. A flat series that moves again then errs in every row, however near its level it stays."""
 
 
 def _blocks(sample: Array) -> list[Array]:
@@ -89,8 +92,8 @@ class Levels:
             centre, unit = self.trained.centre[series], self.trained.unit[series]
             level, course = np.median(values), centre + unit * stretch.usual[:, series].astype(np.float64)
             if values.std() < _FLAT * self.trained.stride[series] * unit < np.abs(course - level).mean():
-                self.scaling.centre[series], self.scaling.unit[series] = level, max(unit, _FINEST * abs(level))
-                self.scaling.manner[series] = FLAT
+                self.scaling.unit[series] = max(_FLAT_UNIT * unit, values.std() / FLOOR, _FINEST * abs(level))
+                self.scaling.centre[series], self.scaling.manner[series] = level, FLAT
         aside: Array = self.scaling.aside & ~before
         return aside
 
@@ -107,6 +110,8 @@ class Levels:
 
 def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -> float:
     """The ratio of the levels where the series seems multiplied, and 1 where it seems shifted. All in its own units."""
+    if (busy := np.abs(course) > ordinary_move / 4).mean() >= _BUSY:  # a factor shows nowhere else
+        values, course = values[busy], course[busy]
     level, before = np.median(values), np.median(course)
     if abs(before) <= ordinary_move / 4 or level / before < _FINEST:
         return 1.0

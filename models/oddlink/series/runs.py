@@ -4,9 +4,12 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.series.deviations import CLIP, Rows
+from oddlink.series.inputs import USUAL
 
 _SILENT_ROWS = 16
 """A value speaks for so many rows after it that have none."""
+_EXACT, _AT_REST = 1e-4, 0.5
+"""Units from the usual value, and from the mean. A sparse count is mostly 0 too, but that is near its mean."""
 
 RUN = np.dtype([("rows", "i8"), ("silent", "i8"), ("alerts", "f8")])
 """`alerts` counts those that the series has led, and fades over the time that a change takes to last."""
@@ -17,16 +20,18 @@ def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, lasting_row
     """A row that misfits by CLIP in some view adds one, and one under half of that in all takes one off.
 
     Between the two it adds one only to a run that is well under way. So a slow drift alerts before it is learned.
+    A series at rest, such as a count's 0 at night, says nothing either way.
     """
     for series in range(len(runs)):
         run, worst = runs[series], 0.0
         run.alerts *= 1 - 1 / lasting_rows
         run.silent = run.silent + 1 if np.isnan(rows.observed[row, series]) else 0
         if run.silent <= _SILENT_ROWS:
+            idle = abs(rows.moves[row, USUAL, series]) < _EXACT and abs(rows.observed[row, series]) >= _AT_REST
             for view in range(len(statistics)):
                 worst = max(worst, statistics[view, series].misfit)
             if worst < CLIP / 2:
-                run.rows = max(run.rows - 1, 0)
+                run.rows = max(run.rows - (not idle), 0)
             elif worst >= CLIP or 4 * run.rows >= lasting_rows:
                 run.rows += 1
 

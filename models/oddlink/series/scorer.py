@@ -65,6 +65,7 @@ class SeriesScorer:
         self.names = self.settings.names
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), detector_named(model.detector)
+        self._judge = Judge(state, len(self.names), len(self._detector.views))
         self._expected = partial(expected_rows, self._detector, self._weights)
         trained = Scaling(*(self._weights[name] for name in Scaling._fields))
         self._levels = Levels(state, trained)
@@ -73,7 +74,6 @@ class SeriesScorer:
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings.period)
-        self._judge = Judge(state, len(self.names), len(self._detector.views))
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
         ordinary_move = self._judge.errors["ordinary_move"][0]
         hindsight = Hindsight(self.memory, self._season.at, self._expected, self._at_once, ordinary_move)
@@ -113,16 +113,15 @@ class SeriesScorer:
         names, values, fresh = unpack_texts(batch.names), batch.matrix(), np.flatnonzero(~scores.duplicate)
         arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
         t = np.where(np.isnan(unpack_numbers(batch.t)), arrived, unpack_numbers(batch.t))
-        learning = learn and not self._tally["frozen"][0]
         for start in range(0, len(fresh), self._at_once):
             chosen = fresh[start : start + self._at_once]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
             while len(chosen):
-                cut = self._changes.room(int(self._tally["rows"][0])) if learning else len(chosen)
+                cut = self._changes.room(int(self._tally["rows"][0])) if learn else len(chosen)
                 now = chosen[:cut]
                 self._score_rows(scores, now, aligned[:cut], t[now], arrived[now], learn, explain, record)
-                if learning:
-                    self._changes.review(int(self._tally["rows"][0]))
+                if learn:
+                    self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
                 chosen, aligned = chosen[cut:], aligned[cut:]
         if sifted is not None:
             self._ids.settle(sifted, scores.score)

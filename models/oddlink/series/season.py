@@ -1,11 +1,10 @@
-"""The season that the series share: its period, found by autocorrelation, and each series' usual course through it."""
+"""The period of the season that the series share, found by autocorrelation."""
 
 import numpy as np
-from scipy import fft, ndimage, signal
+from scipy import fft, signal
 
 from oddlink.compiled import Array
-from oddlink.series.deviations import FLOOR
-from oddlink.series.phase import bins_of, phases_of
+from oddlink.series.phase import phases_of
 from oddlink.series.settings import Grid
 
 FEWEST_CYCLES = 3
@@ -19,10 +18,6 @@ _CHANCE = 0.35
 _AS_GOOD = 0.8
 """Of the best merit. The shortest such period wins, so a week must beat a day clearly."""
 _CALENDAR = (3600.0, 86_400.0, 604_800.0)
-_POOLED = 24
-"""Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
-_SHARP = 2.0
-"""Smoothing may move a point by so many times the spread of the values at its phase."""
 
 
 def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
@@ -103,29 +98,3 @@ def _left_by_folding(sample: Array, ticks: Array, period: float) -> float:
         explained = (np.bincount(phases[seen], values) ** 2 / np.maximum(counts, 1)).sum()
         left += (values @ values - explained) / max(1, len(values) - np.count_nonzero(counts))
     return left
-
-
-def fit_profile(standard: Array, ticks: Array, period: float) -> Array:
-    """(bins, series): the median at each phase. With no season there is one bin.
-
-    It is smoothed over neighbouring phases, bar a spike or an edge that every cycle has at the same place.
-    """
-    bins, phases = bins_of(period), phases_of(ticks, period)
-    order = np.argsort(phases, kind="stable")
-    profile, spread = np.full((2, bins, standard.shape[1]), np.nan, np.float32)
-    columns = np.arange(standard.shape[1])
-    for phase, rows in enumerate(np.split(order, np.searchsorted(phases[order], np.arange(1, bins)))):
-        if len(rows):
-            ranked = np.sort(standard[rows], axis=0)  # NaN sorts last
-            counts = np.count_nonzero(~np.isnan(ranked), axis=0)
-            profile[phase] = (ranked[(counts - 1) // 2, columns] + ranked[counts // 2, columns]) / 2
-            inner = ranked[counts - 1 - counts // 5, columns] - ranked[counts // 5, columns]
-            spread[phase] = np.where(counts > 1, inner, np.nan)
-    for series in np.flatnonzero(np.isnan(profile).any(axis=0)):
-        known = np.flatnonzero(~np.isnan(profile[:, series]))
-        profile[:, series] = np.interp(np.arange(bins), known, profile[known, series], period=bins) if len(known) else 0
-    width = min(max(bins // 288, _POOLED * bins // len(standard)), bins // 48) | 1
-    smoothed = ndimage.uniform_filter1d(profile, width, axis=0, mode="wrap")
-    chance = np.maximum(spread, ndimage.uniform_filter1d(np.nan_to_num(spread), 4 * width + 1, axis=0, mode="wrap"))
-    fitted: Array = np.where(np.abs(profile - smoothed) > _SHARP * chance + FLOOR, profile, smoothed)
-    return fitted

@@ -10,7 +10,6 @@ import numpy as np
 from oddlink.bundle import Bundle, Model
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
-from oddlink.events.times import rfc3339
 from oddlink.progress import Progress, silent
 from oddlink.series import graphs
 from oddlink.series.batch import MAX_SERIES, usable
@@ -22,8 +21,9 @@ from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid,
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
+from oddlink.series.profile import fit_profile, sharp_points
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.season import FEWEST_CYCLES, find_period, fit_profile
+from oddlink.series.season import FEWEST_CYCLES, find_period
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
@@ -75,13 +75,15 @@ def train(
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
     lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
 
-    weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period)
-    profile = fit_profile(standard, ticks, period)
+    # Rows without times cannot be placed in the season to the very row.
+    sharp = sharp_points(standard, ticks, period) & grid.timed
+    weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period, sharp)
+    profile = fit_profile(standard, ticks, period, sharp)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
     weights |= {"profile": profile, **sketch_of(profile)}
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
     if detector.uses_graph:
-        alone = _cross_fitted(ALONE, lesson, scaling, ticks, period)[1]
+        alone = _cross_fitted(ALONE, lesson, scaling, ticks, period, sharp)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
         del alone
         if not facts["helped"]:
@@ -123,8 +125,8 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     if history.t is not None:
         stray, order = strays(history.t), np.argsort(history.t, kind="stable")
         if stray.any():
-            example = rfc3339(float(history.t[stray][0]))
-            notes.append(f"rows whose times are far from all others are left out: {stray.sum():,}, such as {example}")
+            example = history.t[stray].astype("datetime64[s]")[0]  # of any year
+            notes.append(f"rows whose times are far from all others are left out: {stray.sum():,}, such as {example}Z")
         history = history[order[~stray[order]]]
     if len(history) > (most := _MOST_VALUES // max(1, len(history.names))):
         notes.append(f"only the latest {most:,} rows of {len(history):,} are used")
@@ -183,7 +185,7 @@ def _folds(rows: int) -> Iterator[slice]:
 
 
 def _cross_fitted(
-    detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float
+    detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float, sharp: Array
 ) -> tuple[Weights, Expectation, Array, Array]:
     """The weights to serve, and for each third of the history what a fit to the rest expects and finds usual.
 
@@ -199,7 +201,7 @@ def _cross_fitted(
     for fold in _folds(rows):
         taught = lesson.taught.copy()
         taught[fold] = False
-        profile = fit_profile(lesson.standard[taught], ticks[taught], period)
+        profile = fit_profile(lesson.standard[taught], ticks[taught], period, sharp)
         usual[fold] = profile[phases_of(ticks[fold], period)]
         fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
         for start in range(fold.start, fold.stop, rows_at_once(window, size)):

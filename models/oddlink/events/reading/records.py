@@ -76,9 +76,13 @@ def _unnested(message: pl.Series, hints: Hints, faults: list[Fault]) -> list[pl.
         check_names(message.struct.fields)
         return [column.alias(hints.prefix + column.name) for column in message.struct.unnest()]
     values = message.arr.to_list() if message.dtype == pl.Array else message
+    if not isinstance(values.dtype, pl.List) or values.dtype.inner.is_nested():
+        raise InputError(f"{message.name} is a map or a list of records: write it as a struct, or as columns")
     widths = values.list.len()
     names = _listed(hints, widths.drop_nulls().head(100).to_list())
-    faults += [Fault(row, None, _wrong_width(widths[row], names)) for row in (widths != len(names)).arg_true()]
+    faults += [
+        Fault(row, None, _wrong_width(message.name, widths[row], names)) for row in (widths != len(names)).arg_true()
+    ]
     return [values.list.get(at, null_on_oob=True).alias(hints.prefix + name) for at, name in enumerate(names)]
 
 
@@ -88,8 +92,8 @@ def _listed(hints: Hints, widths: list[int]) -> Sequence[str]:
     return hints.listed or []
 
 
-def _wrong_width(width: int, names: Sequence[str]) -> str:
-    return f"m: the list has {width} values, and the message has {len(names)} columns"
+def _wrong_width(field: str, width: int, names: Sequence[str]) -> str:
+    return f"{field}: the list has {width} values, and the message has {len(names)} columns"
 
 
 def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hints) -> Piece:
@@ -138,7 +142,7 @@ def _columns_of_any(texts: Sequence[str | msgspec.Raw], hints: Hints, faults: li
     columns = _columns(records)
     for name in hints.nested:
         if {dict, list}.intersection(map(type, columns.get(name, ()))):
-            messages = _messages(columns.pop(name), hints, faults)
+            messages = _messages(name, columns.pop(name), hints, faults)
             columns |= {hints.prefix + key: values for key, values in _columns(messages).items()}
     return columns
 
@@ -151,7 +155,7 @@ def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return {key: list(map(dict.get, records, itertools.repeat(key))) for key in keys if key}
 
 
-def _messages(values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict[str, Any]]:
+def _messages(field: str, values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict[str, Any]]:
     if set(map(type, values)) == {dict}:
         return values
     names = _listed(hints, [len(value) for value in values if isinstance(value, list)][:100])
@@ -160,7 +164,8 @@ def _messages(values: list[Any], hints: Hints, faults: list[Fault]) -> list[dict
         if isinstance(value, list) and len(value) == len(names):
             value = dict(zip(names, value, strict=True))
         elif value is not None and not isinstance(value, dict):
-            cause = _wrong_width(len(value), names) if isinstance(value, list) else "m: must be an object or a list"
+            listed = isinstance(value, list)
+            cause = _wrong_width(field, len(value), names) if listed else f"{field}: must be an object or a list"
             faults.append(Fault(row, None, cause))
             value = None
         messages.append(value or {})
