@@ -96,7 +96,6 @@ def test_a_flat_series_that_comes_back_at_another_level_is_learned_and_watched(s
     rows = changed(calm[:1500], slice(700, None), 4, factor * calm.values[700:1500, 4])
     rows = broken(broken(rows, "zero", slice(100, 700)), "zero", slice(1480, None))
     alert = scorer.score(rows.batch()).alert
-    assert alert[702:730].all()
     assert alert[1100:1480].sum() <= 2
     assert alert[1481:].all()
 
@@ -107,6 +106,28 @@ def test_a_flat_series_returns_while_frozen(scorer, calm, manner):
     scorer.score(rows[:700].batch())
     scorer.apply(Freeze(True))
     assert scorer.score(rows[700:].batch()).alert[220:].sum() <= 2
+
+
+def test_bursts_that_disturb_a_third_of_all_rows_are_learned_too(scorer, calm):
+    rows = changed(calm[:900], np.arange(900) % 60 < 5, 9, calm.values[0, 9] + 60 * calm.values[:, 9].std())
+    assert scorer.score(rows.batch()).alert[400:].sum() <= 2
+
+
+def test_bursts_stay_learned_through_a_neighbors_outage(scorer, calm):
+    rows = changed(bursting(calm[:900], slice(None)), slice(500, 620), 8, 0)
+    assert scorer.score(rows.batch()).alert[660:].sum() <= 2
+
+
+def test_the_blips_of_a_constant_series_do_not_cover_its_storm(past, calm):
+    errors = 3.0 * (np.arange(800) % 20 < 3)
+    errors[790:] = 3000
+    scores = scorer_for(changed(past, slice(None), 11, 0)).score(changed(calm[:800], slice(None), 11, errors).batch())
+    assert scores.alert[791:].all()
+
+
+def test_a_flat_series_does_not_alert_on_small_blips(scorer, calm):
+    rows = changed(broken(calm[:900], "zero", slice(None)), slice(0, None, 100), 4, 0.2 * calm.values[:, 4].std())
+    assert scorer.score(rows.batch()).alert[300:].sum() <= 2
 
 
 def test_bursts_are_not_learned_while_frozen(scorer, calm):

@@ -11,8 +11,8 @@ from oddlink.compiled import Array, Record, kernel
 from oddlink.series.deviations import CLIP, FLOOR, NEW_NOISE, Rows, rolling_variance
 
 _PARTS = 4
-_FEWEST, _MOST = 0.005, 0.25
-"""Of a quarter's rows that the history's statistics would clip. More is a change of level or of noise."""
+_FEWEST, _MOST = 0.005, 0.6
+"""Of a quarter's rows that the history's statistics would clip. One with more, of another fault, is passed over."""
 _CHANGED = 2.0
 """Times the history's variance. A series that spikes by nature has somewhat more than the history's now and then."""
 _LONGER = 2.0
@@ -20,37 +20,43 @@ _LONGER = 2.0
 
 BURSTS = np.dtype(
     [
-        ("rows", "i8"),  # of this quarter, like the next
-        ("clipped", "i8"),
         ("streak", "i8"),  # of rows that err; one that does not halves it
-        ("longest", "i8", _PARTS),
+        ("rows", "i8"),  # of this quarter, like the next two
+        ("clipped", "i8"),
+        ("longest", "i8"),
+        ("parts", "i8"),  # the quarters that have counted
+        ("streaks", "i8", _PARTS),  # the longest of each
         ("allowed", "f8"),
+        ("exempt", "i8"),  # a constant series: its errors are capped, so a storm would look like its blips
     ]
 )
-POWERS = np.dtype([("of_parts", "f8", _PARTS), ("added", "f8")])
+POWERS = np.dtype([("sum", "f8"), ("of_parts", "f8", _PARTS), ("added", "f8")])
 """For each view."""
 
 
 @kernel
 def learn_bursts(bursts: Array, powers: Array, statistics: Array, rows: Rows, row: int, judge: Record) -> None:
-    length = max(1, judge.lasting_rows // _PARTS)
-    part = judge.taught // length % _PARTS
     judge.taught += 1
+    closing = judge.taught % max(1, judge.lasting_rows // _PARTS) == 0
     for series in range(len(bursts)):
         burst = bursts[series]
-        if not np.isnan(rows.observed[row, series]):
+        if not (np.isnan(rows.observed[row, series]) or burst.exempt):
             clipped = False
             for view in range(len(statistics)):
                 errors, doubt = statistics[view, series], rows.doubt[row, view, series] ** 2
                 error = np.float64(rows.observed[row, series] - rows.expected[row, view, series])
-                powers[view, series].of_parts[part] += max(error**2 - doubt, 0.0)
+                powers[view, series].sum += max(error**2 - doubt, 0.0)
                 as_trained = error + errors.centre - errors.trained_centre  # the bursts themselves pull the centre
                 clipped |= min(error**2, as_trained**2) > CLIP**2 * (errors.trained_variance + FLOOR**2 + doubt)
             burst.rows += 1
             burst.clipped += clipped
-            burst.longest[part] = max(burst.longest[part], burst.streak)
-        if judge.taught % length == 0:
-            _close(burst, powers, statistics, series, part)
+            burst.longest = max(burst.longest, burst.streak)
+        if closing:
+            if burst.rows and burst.clipped <= _MOST * burst.rows:
+                _close(burst, powers, statistics, series)
+            burst.rows = burst.clipped = burst.longest = 0
+            for view in range(len(statistics)):
+                powers[view, series].sum = 0.0
 
 
 @kernel
@@ -69,15 +75,15 @@ def cover_bursts(bursts: Array, powers: Array, statistics: Array, rows: Rows, ro
 
 
 @kernel
-def _close(burst: Record, powers: Array, statistics: Array, series: int, part: int) -> None:
-    rows, changed = max(burst.rows, 1), False
+def _close(burst: Record, powers: Array, statistics: Array, series: int) -> None:
+    part, changed = burst.parts % _PARTS, False
     for view in range(len(statistics)):
-        of_parts = powers[view, series].of_parts
-        of_parts[part] *= (_FEWEST <= burst.clipped / rows <= _MOST) / rows
-        changed |= min(of_parts) >= _CHANGED * (statistics[view, series].trained_variance + FLOOR**2)
+        power = powers[view, series]
+        power.of_parts[part] = power.sum / burst.rows if burst.clipped >= _FEWEST * burst.rows else 0.0
+        changed |= min(power.of_parts) >= _CHANGED * (statistics[view, series].trained_variance + FLOOR**2)
     for view in range(len(statistics)):
         errors, power = statistics[view, series], powers[view, series]
         power.added = changed * NEW_NOISE * max(min(power.of_parts) - rolling_variance(errors), 0.0)
-        power.of_parts[(part + 1) % _PARTS] = 0.0
-    burst.allowed = _LONGER * (min(burst.longest) + 1)
-    burst.longest[(part + 1) % _PARTS] = burst.clipped = burst.rows = 0
+    burst.streaks[part] = burst.longest
+    burst.allowed = _LONGER * (min(burst.streaks) + 1)
+    burst.parts += 1

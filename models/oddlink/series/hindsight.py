@@ -47,7 +47,7 @@ class Hindsight:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""
         ordinary = np.where(scaling.constant, 1.0, self.ordinary_move)
         apart = scaling.standard(stretch.values) - scaling.usual(stretch.usual)
-        return squares(apart - course, ordinary**2 + FLOOR**2)
+        return squares(apart - course, np.minimum(ordinary**2 + FLOOR**2, scaling.bands**2 / OFF))
 
     def misses(self, stretch: Stretch, scaling: Scaling) -> tuple[Array, Array, Array]:
         """For the sample: (rows, views, series) errors and doubts, and each value less its usual one."""

@@ -130,6 +130,12 @@ class Scaling(NamedTuple):
         aside: Array = self.manner != LINKED
         return aside
 
+    @property
+    def bands(self) -> Array:
+        """How far from its level a flat series is still flat, in standard units. Infinite for any other."""
+        bands: Array = np.where(self.manner == FLAT, self.stride / 2, np.inf)
+        return bands
+
     def usual(self, by_season: Array) -> Array:
         """A flat series has no season."""
         usual: Array = np.where(self.manner == FLAT, np.float32(0), by_season)

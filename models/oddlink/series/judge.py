@@ -74,6 +74,7 @@ class Judge:
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
         """Start from the errors of a history, which should come from models that had not seen it."""
         fit_errors(self.errors, rows, constant)
+        self._bursts["exempt"] = constant
         replay(self.errors, rows, self._top)
         judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
         raw, judge = rows.scores[judged], self._judge[0]
@@ -102,11 +103,14 @@ class Judge:
         """The recent share of scores above 2, over the 1% that is expected."""
         return 100 * float(self._judge["high_share"][0])
 
-    def judge(self, rows: Rows, start: int, frozen: bool) -> int:
-        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on."""
+    def judge(self, rows: Rows, start: int, frozen: bool, bands: Array) -> int:
+        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on.
+
+        `bands` are a scaling's.
+        """
         return _judge(
             self.errors, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm, self._peak,
-            rows, start, frozen, self._top,
+            rows, start, frozen, bands, self._top,
         )  # fmt: skip
 
     def preview(self, rows: Rows, row: int) -> None:
@@ -168,6 +172,7 @@ def _judge(
     rows: Rows,
     start: int,
     frozen: bool,
+    bands: Array,
     top: Array,
 ) -> int:
     judge, curve, alarm = judges[0], curves[0], alarms[0]
@@ -185,7 +190,7 @@ def _judge(
         high = alert or rows.scores[row] >= _HIGH
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
-            count_runs(runs, statistics, rows, row, judge.lasting_rows)
+            count_runs(runs, statistics, rows, row, bands, judge.lasting_rows)
             learn_bursts(bursts, powers, statistics, rows, row, judge)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, _BRIEF / judge.run) if high else 1.0

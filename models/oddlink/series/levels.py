@@ -21,8 +21,6 @@ _FINEST = 1e-9
 _BUSY = 0.2
 _FLAT, _NOISY = 1 / 8, 2.0
 """Of the history's change from one row to the next."""
-_FLAT_UNIT = 1 / 32
-"""Of the history's unit. A flat series that moves again then errs in every row, however near its level it stays."""
 
 
 def _blocks(sample: Array) -> list[Array]:
@@ -92,7 +90,7 @@ class Levels:
             centre, unit = self.trained.centre[series], self.trained.unit[series]
             level, course = np.median(values), centre + unit * stretch.usual[:, series].astype(np.float64)
             if values.std() < _FLAT * self.trained.stride[series] * unit < np.abs(course - level).mean():
-                self.scaling.unit[series] = max(_FLAT_UNIT * unit, values.std() / FLOOR, _FINEST * abs(level))
+                self.scaling.unit[series] = max(unit, _FINEST * abs(level))
                 self.scaling.centre[series], self.scaling.manner[series] = level, FLAT
         aside: Array = self.scaling.aside & ~before
         return aside

@@ -16,14 +16,14 @@ RUN = np.dtype([("rows", "i8"), ("silent", "i8"), ("alerts", "f8")])
 
 
 @kernel
-def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, lasting_rows: int) -> None:
+def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, bands: Array, lasting_rows: int) -> None:
     """A row that misfits by CLIP in some view adds one, and one under half of that in all takes one off.
 
     Between the two it adds one only to a run that is well under way. So a slow drift alerts before it is learned.
-    A series at rest, such as a count's 0 at night, says nothing either way.
+    A series at rest, such as a count's 0 at night, says nothing either way. A flat one errs outside its band.
     """
     for series in range(len(runs)):
-        run, worst = runs[series], 0.0
+        run, worst = runs[series], CLIP if abs(rows.observed[row, series]) > bands[series] else 0.0
         run.alerts *= 1 - 1 / lasting_rows
         run.silent = run.silent + 1 if np.isnan(rows.observed[row, series]) else 0
         if run.silent <= _SILENT_ROWS:

@@ -177,7 +177,7 @@ class SeriesScorer:
         done = 0
         while done < len(chosen):
             if learn:
-                done = self._judge.judge(rows, done, bool(self._tally["frozen"][0]))
+                done = self._judge.judge(rows, done, bool(self._tally["frozen"][0]), self._scaling.bands)
             else:
                 self._judge.preview(rows, done)
                 done += 1
