@@ -130,6 +130,12 @@ def test_a_flat_series_does_not_alert_on_small_blips(scorer, calm):
     assert scorer.score(rows.batch()).alert[300:].sum() <= 2
 
 
+def test_a_fault_that_comes_once_a_season_is_never_taken_for_bursts(past, calm):
+    daily = np.flatnonzero(np.arange(2000) % DAY < 10)
+    rows = changed(calm, daily, 9, calm.values[daily, 9] + 8 * calm.values[:, 9].std())
+    assert scorer_for(past, error_window=10_000).score(rows.batch()).alert[daily].all()
+
+
 def test_bursts_are_not_learned_while_frozen(scorer, calm):
     scorer.apply(Freeze(True))
     assert scorer.score(bursting(calm[:800], slice(100, None)).batch()).alert[101::20].all()

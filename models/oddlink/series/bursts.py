@@ -1,18 +1,21 @@
 """Brief large errors that keep coming back, as with a new hourly job.
 
-The rolling statistics clip them, and they never add up to a run. So errors are also summed whole over each quarter of
-the time that a change takes to last. If each of the last four quarters held bursts, the least of their mean squares
-widens the series' statistics. That is lifted whenever the series has erred for longer than its bursts do.
+The rolling statistics clip them, and they never add up to a run. So errors are also summed whole over blocks of rows.
+If each of the last four blocks held bursts, the least of their mean squares widens the series' statistics. That is
+lifted whenever the series has erred for longer than its bursts do.
 """
 
 import numpy as np
 
 from oddlink.compiled import Array, Record, kernel
 from oddlink.series.deviations import CLIP, FLOOR, NEW_NOISE, Rows, rolling_variance
+from oddlink.series.settings import SeriesSettings
 
-_PARTS = 4
+_BLOCKS = 4
+_SHORTEST = 60
+"""Rows to which a short season may cut a block."""
 _FEWEST, _MOST = 0.005, 0.6
-"""Of a quarter's rows that the history's statistics would clip. One with more, of another fault, is passed over."""
+"""Of a block's rows that the history's statistics would clip. One with more, of another fault, is passed over."""
 _CHANGED = 2.0
 """Times the history's variance. A series that spikes by nature has somewhat more than the history's now and then."""
 _LONGER = 2.0
@@ -21,23 +24,29 @@ _LONGER = 2.0
 BURSTS = np.dtype(
     [
         ("streak", "i8"),  # of rows that err; one that does not halves it
-        ("rows", "i8"),  # of this quarter, like the next two
+        ("rows", "i8"),  # of this block, like the next two
         ("clipped", "i8"),
         ("longest", "i8"),
-        ("parts", "i8"),  # the quarters that have counted
-        ("streaks", "i8", _PARTS),  # the longest of each
+        ("blocks", "i8"),  # the blocks that have counted
+        ("streaks", "i8", _BLOCKS),  # the longest of each
         ("allowed", "f8"),
         ("exempt", "i8"),  # a constant series: its errors are capped, so a storm would look like its blips
     ]
 )
-POWERS = np.dtype([("sum", "f8"), ("of_parts", "f8", _PARTS), ("added", "f8")])
+POWERS = np.dtype([("sum", "f8"), ("of_blocks", "f8", _BLOCKS), ("added", "f8")])
 """For each view."""
+
+
+def block_rows(settings: SeriesSettings) -> int:
+    """Well under a season, so that a fault which comes once a day is never taken for bursts."""
+    longest = max(round(settings.period / 3), _SHORTEST) if settings.period else settings.lasting_rows
+    return max(1, min(settings.lasting_rows // _BLOCKS, longest))
 
 
 @kernel
 def learn_bursts(bursts: Array, powers: Array, statistics: Array, rows: Rows, row: int, judge: Record) -> None:
     judge.taught += 1
-    closing = judge.taught % max(1, judge.lasting_rows // _PARTS) == 0
+    closing = judge.taught % judge.block_rows == 0
     for series in range(len(bursts)):
         burst = bursts[series]
         if not (np.isnan(rows.observed[row, series]) or burst.exempt):
@@ -76,14 +85,14 @@ def cover_bursts(bursts: Array, powers: Array, statistics: Array, rows: Rows, ro
 
 @kernel
 def _close(burst: Record, powers: Array, statistics: Array, series: int) -> None:
-    part, changed = burst.parts % _PARTS, False
+    block, changed = burst.blocks % _BLOCKS, False
     for view in range(len(statistics)):
         power = powers[view, series]
-        power.of_parts[part] = power.sum / burst.rows if burst.clipped >= _FEWEST * burst.rows else 0.0
-        changed |= min(power.of_parts) >= _CHANGED * (statistics[view, series].trained_variance + FLOOR**2)
+        power.of_blocks[block] = power.sum / burst.rows if burst.clipped >= _FEWEST * burst.rows else 0.0
+        changed |= min(power.of_blocks) >= _CHANGED * (statistics[view, series].trained_variance + FLOOR**2)
     for view in range(len(statistics)):
         errors, power = statistics[view, series], powers[view, series]
-        power.added = changed * NEW_NOISE * max(min(power.of_parts) - rolling_variance(errors), 0.0)
-    burst.streaks[part] = burst.longest
+        power.added = changed * NEW_NOISE * max(min(power.of_blocks) - rolling_variance(errors), 0.0)
+    burst.streaks[block] = burst.longest
     burst.allowed = _LONGER * (min(burst.streaks) + 1)
-    burst.parts += 1
+    burst.blocks += 1

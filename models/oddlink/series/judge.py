@@ -8,7 +8,7 @@ from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrate
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
-from oddlink.series.bursts import BURSTS, POWERS, cover_bursts, learn_bursts
+from oddlink.series.bursts import BURSTS, POWERS, block_rows, cover_bursts, learn_bursts
 from oddlink.series.deviations import (
     CLIP,
     DRIFT_ROWS,
@@ -46,6 +46,7 @@ _JUDGE = np.dtype(
         ("slow_rows", "f8"),
         ("window", "f8"),
         ("lasting_rows", "i8"),  # a longer run of high scores is learned at the full rate
+        ("block_rows", "i8"),
         ("step", "f8"),
         ("high_share", "f8"),  # of the recent scores, above 2
         ("rows", "i8"),
@@ -81,7 +82,7 @@ class Judge:
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
-        judge["lasting_rows"] = settings.lasting_rows
+        judge["lasting_rows"], judge["block_rows"] = settings.lasting_rows, block_rows(settings)
         counted = settings.grid.step == 1 and settings.grid.origin < COUNTS_BELOW
         judge["step"] = _UNTIMED_STEP if counted else settings.grid.step
         _with_memory(self._judge, raw)
