@@ -19,6 +19,7 @@ _NOISIEST = 4.0
 _FINEST = 1e-9
 """Of a level: a smaller unit would measure rounding."""
 _BUSY = 0.2
+"""The share of a sample that must usually lie away from 0, for a factor to be measured there alone."""
 _FLAT, _NOISY = 1 / 8, 2.0
 """Of the history's change from one row to the next."""
 
@@ -108,7 +109,7 @@ class Levels:
 
 def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -> float:
     """The ratio of the levels where the series seems multiplied, and 1 where it seems shifted. All in its own units."""
-    if (busy := np.abs(course) > ordinary_move / 4).mean() >= _BUSY:  # a factor shows nowhere else
+    if (busy := np.abs(course) > ordinary_move / 4).sum() > max(2, _BUSY * len(course)):
         values, course = values[busy], course[busy]
     level, before = np.median(values), np.median(course)
     if abs(before) <= ordinary_move / 4 or level / before < _FINEST:
