@@ -33,11 +33,12 @@ _LONG_LINE = 65_536
 _NOT_JSON = (msgspec.DecodeError, RecursionError, ValueError)
 _JSON_START = re.compile(r'[ \t\ufeff]*+(?:[,\[\]][\s,\[\]]*+(?:\{|"|$)|\{)')
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*+")
-_TO_NEXT_BRACE = re.compile(r'(?:[^"{}\n]++|"(?:[^"\\\n]++|\\.)*+"?|\n(?=[\s"}\]]))*+([{}\n]|\Z)')
+# Before Python 3.11.5, as on Debian 12, a possessive repeat of a group matches wrongly unless the group is atomic.
+_TO_NEXT_BRACE = re.compile(r'(?>[^"{}\n]++|"(?>[^"\\\n]++|\\.)*+"?|\n(?=[\s"}\]]))*+([{}\n]|\Z)')
 """Past strings, and past the ends of lines that are followed by more of the same object."""
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+_STRING = re.compile(r'"(?>[^"\\\n]++|\\.)*+"')
 _UP_TO_OBJECT = re.compile(r"[^{\n]*+")
-_XML_START = re.compile(r"(?:[\s\ufeff]++|<\?xml[^<>]*+>|</?Events>)*+")
+_XML_START = re.compile(r"(?>[\s\ufeff]++|<\?xml[^<>]*+>|</?Events>)*+")
 """What Windows puts round its events."""
 _XML_EVENT, _XML_END = re.compile(r"<Event[\s>]"), re.compile(r"</Event>|(?=<Event[\s>])|\Z")
 _XML_TAG = re.compile(r"</?[A-Z]")

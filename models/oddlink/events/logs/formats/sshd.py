@@ -19,7 +19,7 @@ _CLASSIC = rf"(?:{'|'.join(_MONTHS)}) +\d\d?(?: \d{{4}})? \d\d:\d\d:\d\d(?:\.\d{
 _SYSLOG = re.compile(
     r"(?:\d+ (?=<))?(?:<\d{1,3}>)?(?:"
     r"1 (?P<stamp5424>\S+) (?P<host5424>\S+) (?P<program5424>\S+) \S+ \S+ "
-    r'(?:-|(?:\[(?:[^\]"]++|"(?:[^"\\]++|\\.)*+")*+\])++) ?\ufeff?'
+    r'(?:-|(?>\[(?>[^\]"]++|"(?>[^"\\]++|\\.)*+")*+\])++) ?\ufeff?'
     rf"|(?:(?P<classic>{_CLASSIC})|(?P<stamp>\d{{4}}-\d\d-\d\d[T ]\d\d:[\d:.,Z+-]+)) +"
     r"(?:<[a-z0-9]+\.[a-z]+> )?(?:(?P<host>\S*[^\s:]) )?"  # the facility as FreeBSD has it, then as BusyBox and AIX do
     r"(?:[a-z0-9|]+[.:][a-z]+ )?(?:(?P<program>[^\s:\[]+)(?:\[\d+\])?:(?: +|$)|(?=last message repeated))"
