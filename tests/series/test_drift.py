@@ -240,8 +240,8 @@ def test_a_constant_series_that_begins_to_vary_gets_a_scale(past, calm):
 
 def test_a_new_level_is_not_adopted_from_blips_or_while_frozen(past, calm):
     rolling, frozen = (scorer_for(changed(past, slice(None), 11, 3)) for _ in range(2))
-    blips = np.arange(1000) % 200 >= 125
-    deviations = rolling.score(changed(calm[:1000], slice(None), 11, 3 + blips).batch()).deviations[:, 11]
-    assert deviations[910] < 2 < 10 < deviations[990]
+    blips = np.arange(1500) % 200 >= 150
+    deviations = rolling.score(changed(calm[:1500], slice(None), 11, 3 + blips).batch()).deviations[:, 11]
+    assert deviations[1140] < 2 < 10 < deviations[1390]
     frozen.apply(Freeze(True))
     assert frozen.score(changed(calm[:600], slice(None), 11, 4).batch()).alert[1:].all()

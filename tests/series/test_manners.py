@@ -91,11 +91,12 @@ def test_a_count_that_rests_at_night_is_learned_when_it_doubles_and_still_watche
     assert scores.results()[-10].series[0].expected == pytest.approx(400, rel=0.1)
 
 
-@pytest.mark.parametrize("factor", [0.05, 1.15])
-def test_a_flat_series_that_comes_back_at_another_level_is_learned_and_watched(scorer, calm, factor):
+@pytest.mark.parametrize(("factor", "large"), [(0.05, False), (1.15, True)])
+def test_a_flat_series_that_comes_back_at_another_level_is_learned_and_watched(scorer, calm, factor, large):
     rows = changed(calm[:1500], slice(700, None), 4, factor * calm.values[700:1500, 4])
     rows = broken(broken(rows, "zero", slice(100, 700)), "zero", slice(1480, None))
     alert = scorer.score(rows.batch()).alert
+    assert alert[702:730].all() == large
     assert alert[1100:1480].sum() <= 2
     assert alert[1481:].all()
 
