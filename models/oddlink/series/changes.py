@@ -60,7 +60,9 @@ class Changes:
         # The noisy first, for they make others err too. One that was flat all the while is no change of its own.
         for set_aside, allowed in ((levels.set_aside_noisy, free), (levels.set_aside_flat, stretch.known)):
             unsteady = mean(squares(errors - mean(errors), self._errors["trained_variance"] + FLOOR**2 + doubt**2))
-            if (aside := set_aside(allowed & (unsteady >= FITS).any(axis=0), stretch)).any():
+            suspects = allowed & ~levels.scaling.aside & (unsteady >= FITS).any(axis=0)
+            set_aside(suspects, stretch)
+            if (aside := suspects & levels.scaling.aside).any():
                 free, moved = free | aside, moved | aside
                 errors, doubt, courses = hindsight.misses(stretch, levels.scaling)
         # The floor is mostly left out: many neighbors that each err a little more add up to an alert.

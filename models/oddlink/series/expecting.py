@@ -5,7 +5,7 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.series.detector import Detector, Weights
 from oddlink.series.deviations import Rows
-from oddlink.series.history import FLAT, LINKED, Scaling
+from oddlink.series.history import FLAT, NOISY, Scaling
 from oddlink.series.inputs import USUAL, inputs_of, moves_of
 
 
@@ -15,9 +15,11 @@ def expected_rows(detector: Detector, weights: Weights, windows: Array, usual: A
     if not scaling.aside.any():
         return Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))
     inputs.values[:, USUAL] = scaling.usual(usual)
-    rows = Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))
-    without = detector.expectation(weights, inputs_of(np.where(scaling.aside, np.nan, windows), usual, scaling))
-    for ours, theirs in zip((rows.expected, rows.doubt), without, strict=True):
-        np.copyto(ours, theirs, where=scaling.manner == LINKED)
-        np.copyto(ours, 0.0, where=scaling.manner == FLAT)
+    without = inputs_of(np.where(scaling.aside, np.nan, windows), usual, scaling)
+    rows = Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, without))
+    if (noisy := scaling.manner == NOISY).any():
+        as_before = detector.expectation(weights, inputs)
+        rows.expected[..., noisy], rows.doubt[..., noisy] = as_before.values[..., noisy], as_before.doubt[..., noisy]
+    flat = scaling.manner == FLAT
+    rows.expected[..., flat] = rows.doubt[..., flat] = 0.0
     return rows

@@ -73,28 +73,21 @@ class Levels:
         self.scaling.centre[series], self.scaling.unit[series] = centre, max(unit, _FINEST * abs(centre))
         self.scaling.manner[series] = LINKED
 
-    def set_aside_noisy(self, suspects: Array, stretch: Stretch) -> Array:
-        """Returns which of them are set aside by this call, as the next does."""
-        before = self.scaling.aside
-        for series in np.flatnonzero(suspects & ~before).tolist():
+    def set_aside_noisy(self, suspects: Array, stretch: Stretch) -> None:
+        for series in np.flatnonzero(suspects).tolist():
             values = stretch.values[~np.isnan(stretch.values[:, series]), series]
             if _stride(values) / self.scaling.unit[series] >= _NOISY * (self.trained.stride[series] + FLOOR):
                 self.scaling.manner[series] = NOISY
-        aside: Array = self.scaling.aside & ~before
-        return aside
 
-    def set_aside_flat(self, suspects: Array, stretch: Stretch) -> Array:
+    def set_aside_flat(self, suspects: Array, stretch: Stretch) -> None:
         """Not one that is as flat as usual, such as a count that is 0 all night."""
-        before = self.scaling.aside
-        for series in np.flatnonzero(suspects & ~before).tolist():
+        for series in np.flatnonzero(suspects).tolist():
             values = tamed(stretch.values[:, series])
             centre, unit = self.trained.centre[series], self.trained.unit[series]
             level, course = np.median(values), centre + unit * stretch.usual[:, series].astype(np.float64)
             if values.std() < _FLAT * self.trained.stride[series] * unit < np.abs(course - level).mean():
                 self.scaling.unit[series] = max(unit, _FINEST * abs(level))
                 self.scaling.centre[series], self.scaling.manner[series] = level, FLAT
-        aside: Array = self.scaling.aside & ~before
-        return aside
 
     @property
     def rescaled(self) -> Array:

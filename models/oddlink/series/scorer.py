@@ -174,10 +174,10 @@ class SeriesScorer:
                 scores.alerts.append(alert)
                 result.alert_id = alert.id
 
-        done = 0
+        done, frozen, bands = 0, bool(self._tally["frozen"][0]), self._scaling.bands
         while done < len(chosen):
             if learn:
-                done = self._judge.judge(rows, done, bool(self._tally["frozen"][0]), self._scaling.bands)
+                done = self._judge.judge(rows, done, frozen, bands)
             else:
                 self._judge.preview(rows, done)
                 done += 1
