@@ -178,7 +178,7 @@ def test_bad_lines_of_json_cost_no_other(read):
     assert list(found) == [2, 4, 5, 6, 7]
     assert "not a JSON object" in found[2]
     assert found[4].startswith("u: must be text or a number")
-    assert found[5] == "m: the list has 3 values, and the message has 2 columns"
+    assert found[5] == "m: the list has 3 values, for 2 columns"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`oddlink series`, and the files that it reads."""
 
+import json
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -102,6 +103,8 @@ def test_evaluate_sets_detectors_side_by_side_with_labels_or_without(tmp_path, p
         '{"t": 1772409600, "values": {"a": 1.5, "b": null}}\n{"t": 1772409660, "values": {"a": 2, "b": 3}}\n',
         '{"t": 1772409600, "a": 1.5}\n{"t": 1772409660, "values": {"a": 2, "b": 3}}\n',
         '[{"t": 1772409600, "values": {"a": 1.5}}, {"t": 1772409660, "values": {"a": 2, "b": 3}}]',
+        '{"t": 1772409600, "a": 1.5, "b": NaN}\n{"t": 1772409660, "a": 2, "b": 3}\n',
+        '[{"t": 1772409600, "values": {"a": 1.5, "b": -Infinity}}, {"t": 1772409660, "values": {"a": 2, "b": 3}}]',
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
@@ -149,6 +152,22 @@ def test_values_that_are_a_list_of_records_are_refused(tmp_path):
     pl.DataFrame({"t": [60], "values": [[{"key": "a", "value": 1.0}]]}).write_parquet(tmp_path / "rows.parquet")
     with pytest.raises(InputError, match="values is a map or a list of records"):
         read_series(tmp_path / "rows.parquet")
+
+
+def test_nan_within_a_name_stays(tmp_path):
+    names = ['rate{le="NaN"}', "a: NaN, -Infinity", "back\\"]
+    history = read(tmp_path, json.dumps(dict(zip(names, [-1, 2, np.nan], strict=True)))).history
+    assert history.names == names
+    np.testing.assert_array_equal(history.values, [[-1, 2, np.nan]])
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_a_list_of_values_is_in_the_order_of_the_models_series(tmp_path, suffix):
+    frame, path = pl.DataFrame({"t": [60, 120], "values": [[1.0, 2.0], [3.0]]}), tmp_path / f"rows.{suffix}"
+    (frame.write_ndjson if suffix == "jsonl" else frame.write_parquet)(path)
+    found = read_series(path, known=["load", "cpu"])
+    assert (found.history.names, found.history.values[0].tolist()) == (["load", "cpu"], [1, 2])
+    assert "line 2: values: the list has 1 values, for 2 columns" in found.notes[0]
 
 
 def test_a_bad_cell_in_a_rows_values_is_named(tmp_path):

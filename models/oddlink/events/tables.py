@@ -37,9 +37,11 @@ class Table:
         return numbers, not_numbers(self.frame[name], numbers)
 
 
-def read_table(path: str | Path, *, header: Sequence[str] | None = None, decimal: str | None = None) -> Table:
-    """A record's `values` may hold columns, as in a row that is sent to the service."""
-    path, hints = Path(path), Hints(header, nested=("values",), prefix=_INNER)
+def read_table(
+    path: str | Path, *, header: Sequence[str] | None = None, decimal: str | None = None, listed: Sequence[str] = ()
+) -> Table:
+    """A record's `values` may hold columns, as in a row that is sent to the service. `listed` names those of a list."""
+    path, hints = Path(path), Hints(header, listed=listed or None, nested=("values",), prefix=_INNER, nan_is_null=True)
     pieces: list[Piece] = []
     with opened(path) as file:
         for piece in pieces_of(file, path, hints, lambda read: None):

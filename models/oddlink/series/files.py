@@ -1,7 +1,7 @@
 """Wide files of series, and the files of topologies and labels that go with them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -48,12 +48,12 @@ def read_series(
     time_format: str | None = None,
     decimal: str | None = None,
     header: list[str] | None = None,
-    known: Collection[str] = (),
+    known: Sequence[str] = (),
 ) -> SeriesFile:
-    """`known` are a model's series, which are series whatever their names or cells suggest."""
-    table, notes = read_table(path, header=header, decimal=decimal), list[str]()
-    frame = table.frame
-    time = _time_column(frame, t, known)
+    """`known` are a model's series, in the order of a list of `values`. They are series whatever their cells suggest."""
+    table, notes = read_table(path, header=header, decimal=decimal, listed=known), list[str]()
+    frame, modelled = table.frame, set(known)
+    time = _time_column(frame, t, modelled)
     stamps = None if time is None else _with_clock(frame, time)
     times = None if stamps is None else _times(table, stamps, time_format, notes)
     columns, labels, texts, left_out = {}, None, list[str](), dict[str, str]()
@@ -61,9 +61,9 @@ def read_series(
         if name == time:
             continue
         numbers, wrong = _numbers(table, name)
-        if name not in known and is_label(name, numbers):
+        if name not in modelled and is_label(name, numbers):
             labels = np.nan_to_num(numbers) != 0 if labels is None and not wrong.any() else labels
-        elif name not in known and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
+        elif name not in modelled and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
             mixed = wrong.any() and not np.isnan(numbers).all()
             left_out[name] = f"mostly text, as in {_cell(table, name, int(wrong.argmax()))}" if mixed else repr(name)
         else:

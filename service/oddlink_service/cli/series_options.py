@@ -1,6 +1,6 @@
 """What the commands for series share: the options of a file and of a model, and reading by them."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,10 +41,10 @@ def options_of(given: dict[str, Any], **more: Any) -> "SeriesOptions":
     return SeriesOptions(**given | more)
 
 
-def read_file(path: Path, reading: dict[str, Any], known: Collection[str] = ()) -> "SeriesFile":
+def read_file(path: Path, reading: dict[str, Any], known: Sequence[str] = ()) -> "SeriesFile":
     from oddlink.series.files import read_series
 
-    found = read_series(path, known=set(known), **reading)
+    found = read_series(path, known=known, **reading)
     for remark in found.notes:
         note(f"{path}: {remark}")
     return found

@@ -77,6 +77,8 @@ class Hints:
     """The fields of a record that may hold columns of their own."""
     prefix: str = NESTED
     """Before the names of those columns."""
+    nan_is_null: bool = False
+    """Whether JSON may hold a bare NaN or Infinity, as Python writes them, for a value that is left out."""
 
 
 @contextmanager

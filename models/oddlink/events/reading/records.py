@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
@@ -21,12 +22,13 @@ _PIECES_AT_ONCE = 4
 _RECORDS_A_PIECE = 50_000
 _DTYPES = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
+_STRINGS_OR_NAN = re.compile(r'((?>"(?>[^"\\\n]++|\\.)*+"?[^"NI-]*+)++)|NaN|-?Infinity')
 
 
 def of_json_lines(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
     first = 1
     for block in blocks:
-        lines = block.split("\n")
+        lines = _with_nulls(block, hints).split("\n")
         numbers = [number for number, line in enumerate(lines, first) if line and not line.isspace()]
         yield _of_json([lines[number - first] for number in numbers], numbers, hints)
         first += len(lines) - 1
@@ -35,12 +37,18 @@ def of_json_lines(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
 def of_json_array(text: str, hints: Hints) -> Iterator[Piece]:
     """Its records are numbered in place of lines."""
     try:
-        records = msgspec.json.decode(text, type=list[msgspec.Raw])
+        records = msgspec.json.decode(_with_nulls(text, hints), type=list[msgspec.Raw])
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"this begins like a JSON array and is not one: {error}") from error
     for start in range(0, len(records), _RECORDS_A_PIECE):
         some = records[start : start + _RECORDS_A_PIECE]
         yield _of_json(some, range(start + 1, start + 1 + len(some)), hints)
+
+
+def _with_nulls(text: str, hints: Hints) -> str:
+    if hints.nan_is_null and ("NaN" in text or "Infinity" in text):
+        return _STRINGS_OR_NAN.sub(lambda found: found[1] or "null", text)
+    return text
 
 
 def of_parquet(file: io.BufferedReader, hints: Hints) -> Iterator[Piece]:
@@ -93,7 +101,7 @@ def _listed(hints: Hints, widths: list[int]) -> Sequence[str]:
 
 
 def _wrong_width(field: str, width: int, names: Sequence[str]) -> str:
-    return f"{field}: the list has {width} values, and the message has {len(names)} columns"
+    return f"{field}: the list has {width} values, for {len(names)} columns"
 
 
 def _of_json(texts: Sequence[str | msgspec.Raw], lines: Sequence[int], hints: Hints) -> Piece:
