@@ -1,12 +1,14 @@
 """Where in the season a row is.
 
-Its tick says so, until the clocks change, rows without times go missing, or the period proves a little off. So the rows
-are also matched against the profile at every shift, and a shift that fits far better takes over.
+Its tick says so, until a clock is set wrong, rows without times go missing, or the period proves a little off. So the
+rows are also matched against the profile at every shift, and a shift that fits far better takes over.
 """
 
 import numpy as np
 
 from oddlink.compiled import Array, Record, kernel
+from oddlink.series.clocks import Clocks
+from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
 
 _MOST_BINS = 2016
@@ -47,8 +49,8 @@ def sketch_of(profile: Array) -> dict[str, Array]:
 class Season:
     """Gives each row the values that are usual at its phase."""
 
-    def __init__(self, state: State, weights: dict[str, Array], period: float) -> None:
-        self._period = period
+    def __init__(self, state: State, weights: dict[str, Array], settings: SeriesSettings) -> None:
+        self._period, self._clocks = settings.period, Clocks(state, weights["profile"], settings)
         self._profile, self._directions, self._course = weights["profile"], weights["directions"], weights["course"]
         self._lock = state.small("series phase", _LOCK, 1)
         self._misfit = state.small("series misfit", np.float64, len(self._profile))
@@ -63,17 +65,16 @@ class Season:
         if not (self._period and learn):
             return self.at(ticks)
         phases, block = phases_of(ticks, self._period), max(_FEWEST_ROWS, round(self._period))
+        moved = np.empty(len(phases), np.bool_)
         _follow(
             self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
-            np.empty(len(self._course)),
+            np.empty(len(self._course)), moved,
         )  # fmt: skip
-        usual: Array = self._profile[phases]
-        return usual
+        return self._clocks.usual(phases, standard, moved)
 
     def at(self, ticks: Array) -> Array:
         """By the present shift."""
-        usual: Array = self._profile[(phases_of(ticks, self._period) + self._lock["shift"][0]) % len(self._profile)]
-        return usual
+        return self._clocks.at((phases_of(ticks, self._period) + self._lock["shift"][0]) % len(self._profile))
 
 
 @kernel
@@ -87,11 +88,12 @@ def _follow(
     phases: Array,
     block: int,
     point: Array,
+    moved: Array,
 ) -> None:
-    """Replaces each of `phases` by the shifted one."""
+    """Replaces each of `phases` by the shifted one, and marks the rows at which the shift has `moved`."""
     lock, bins = locks[0], len(profile)
     for row in range(len(phases)):
-        phase = phases[row]
+        phase, before = phases[row], lock.shift
         _project(standard[row], profile[(phase + lock.shift) % bins], directions, point)
         for direction in range(len(point)):
             for shift in range(bins - phase):
@@ -109,6 +111,7 @@ def _follow(
             lock.rows = lock.on_trial = 0
             for shift in range(bins):
                 misfit[shift] = 0.0
+        moved[row] = lock.shift != before
 
 
 @kernel

@@ -73,7 +73,7 @@ class SeriesScorer:
         graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
-        self._season = Season(state, self._weights, self.settings.period)
+        self._season = Season(state, self._weights, self.settings)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
         ordinary_move = self._judge.errors["ordinary_move"][0]
         hindsight = Hindsight(self.memory, self._season.at, self._expected, self._at_once, ordinary_move)

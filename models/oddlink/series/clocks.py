@@ -1,0 +1,74 @@
+"""Series whose day begins an hour earlier or later than in the history, as after a change of the clocks.
+
+Each series has its own hour, since traffic follows local time and jobs often do not. Every value votes between the
+usual one and that of another hour, by which it is nearer, and counts for as much as the two differ. A fault votes both
+ways, as the season rises and falls, and a job that is late once has only one day's votes.
+"""
+
+import numpy as np
+
+from oddlink.compiled import Array, Record, kernel
+from oddlink.series.deviations import FLOOR
+from oddlink.series.settings import SeriesSettings
+from oddlink.state.state import State
+
+_HOUR, _DAY = 3600.0, 86_400.0
+_DAYS = 1.25
+"""An hour takes over once it leads by all the votes of so many days."""
+
+_CLOCK = np.dtype([("hour", "i8"), ("leads", "f8", 3)])
+"""The hours are, in order: as in the history, one earlier and one later."""
+
+
+class Clocks:
+    def __init__(self, state: State, profile: Array, settings: SeriesSettings) -> None:
+        self._profile, self._clocks = profile, state.small("series clocks", _CLOCK, profile.shape[1])
+        days = settings.period * settings.grid.step / _DAY if settings.grid.timed else 0.0
+        daily = days >= 1 and abs(days - round(days)) < 1e-6
+        self._bins = round(len(profile) * _HOUR / (days * _DAY)) if daily else 0
+        """Of the profile, in an hour. 0 where the season is not one of whole days."""
+        apart = ((profile - np.roll(profile, self._bins, axis=0)) ** 2).mean(axis=0, dtype=np.float64)
+        self._enough = _DAYS * _DAY / settings.grid.step * (apart + FLOOR**2)
+
+    def at(self, phases: Array) -> Array:
+        """(rows, series) usual values, by each series' present hour."""
+        offsets = np.array([0, self._bins, -self._bins])[self._clocks["hour"]]
+        if not offsets.any():
+            return self._profile.take(phases, axis=0)
+        return np.take_along_axis(self._profile, (phases[:, None] + offsets) % len(self._profile), axis=0)
+
+    def usual(self, phases: Array, standard: Array, moved: Array) -> Array:
+        """The same, while the rows vote. After a row at which the whole season has `moved`, all begin again."""
+        if not self._bins:
+            return self.at(phases)
+        usual = np.empty(standard.shape, np.float32)
+        _vote(self._clocks, self._enough, self._profile, self._bins, phases, standard, moved, usual)
+        return usual
+
+
+@kernel
+def _set(clock: Record, hour: int) -> None:
+    clock.hour = hour
+    clock.leads[0] = clock.leads[1] = clock.leads[2] = 0.0
+
+
+@kernel
+def _vote(
+    clocks: Array, enough: Array, profile: Array, bins: int, phases: Array, standard: Array, moved: Array, usual: Array
+) -> None:
+    for row, phase in enumerate(phases):
+        places = (phase, (phase + bins) % len(profile), (phase - bins) % len(profile))
+        for series in range(len(clocks)):
+            clock, value = clocks[series], standard[row, series]
+            present = usual[row, series] = profile[places[clock.hour], series]
+            if moved[row]:
+                _set(clock, 0)
+            elif not np.isnan(value):
+                for hour in range(len(places)):
+                    other = profile[places[hour], series]
+                    most = (other - present) ** 2
+                    vote = min(max((value - present) ** 2 - (value - other) ** 2, -most), most)
+                    clock.leads[hour] = max(clock.leads[hour] + vote, 0.0)
+                    if clock.leads[hour] > enough[series]:
+                        _set(clock, hour)
+                        break
