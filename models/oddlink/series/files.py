@@ -50,7 +50,7 @@ def read_series(
     header: list[str] | None = None,
     known: Sequence[str] = (),
 ) -> SeriesFile:
-    """`known` are a model's series, in the order of a list of `values`. They are series whatever their cells suggest."""
+    """`known` are a model's series, in the order of a list of `values`. They are series whatever they look like."""
     table, notes = read_table(path, header=header, decimal=decimal, listed=known), list[str]()
     frame, modelled = table.frame, set(known)
     time = _time_column(frame, t, modelled)
