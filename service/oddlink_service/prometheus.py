@@ -49,6 +49,8 @@ class Prometheus:
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self.client = httpx.AsyncClient(timeout=_TIMEOUT_SECONDS, headers=headers)
         """Close it after use."""
+        self.matched = set[str]()
+        """The queries that have given a series."""
 
     async def read(
         self, queries: Sequence[str], start: float, step: float, rows: int, progress: Progress = silent
@@ -64,6 +66,7 @@ class Prometheus:
                     if name in seen:
                         raise InputError(f"two queries give a series called {name}: write each as NAME=QUERY")
                     seen.add(name)
+                    self.matched.add(query)
                     if name not in columns:
                         _check_room(len(columns) + 1, rows)
                         columns[name] = np.full(rows, np.nan)

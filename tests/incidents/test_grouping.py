@@ -137,17 +137,21 @@ def test_a_verdict_covers_every_pair_of_a_wide_scan():
     assert len(desk.book.set_verdict(SetVerdict(1, "benign", 0.0)).pairs) == 900
 
 
+def incidents_of_rows(rows):
+    desk, found = Desk(), []
+    for number, series in rows:
+        neighbors = [Neighbor("x" + series, "u", 1, "")]
+        desk.book.file(filed := alert(number, series, series, number * 24 * HOUR, kind="series", neighbors=neighbors))
+        found.append(filed.incident)
+    return found
+
+
 def test_series_are_grouped_by_rows_whatever_time_lies_between_them():
-    desk = Desk()
+    assert incidents_of_rows([(0, "a"), (1, "b"), (40, "a"), (70, "c"), (200, "a")]) == [1, 1, 1, 2, 3]
 
-    def row(number, series):
-        filed = alert(
-            number, series, series, number * 24 * HOUR, kind="series", neighbors=[Neighbor("x" + series, "u", 1, "")]
-        )
-        desk.book.file(filed)
-        return filed.incident
 
-    assert [row(0, "a"), row(1, "b"), row(40, "a"), row(70, "c"), row(200, "a")] == [1, 1, 1, 2, 3]
+def test_a_series_that_has_long_alerted_does_not_take_in_the_fault_of_others():
+    assert incidents_of_rows(enumerate("a" * 100 + "bcabaa")) == [1] * 100 + [2, 2, 1, 2, 1, 1]
 
 
 def test_a_spray_or_a_scan_does_not_take_in_the_unrelated_alerts_of_those_it_touched():

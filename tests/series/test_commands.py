@@ -1,6 +1,7 @@
 """`oddlink series`, and the files that it reads."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -118,6 +119,18 @@ def test_a_column_of_numbers_that_is_mostly_text_is_left_out_with_the_cell_named
     found = read(tmp_path, "a,b,host\n1,pending,x\n2,pending,x\n4,3,x\n")
     assert found.history.names == ["a"]
     assert found.notes[0].endswith("left out: mostly text, as in line 2, column 'b': 'pending'; 'host'")
+
+
+def test_numbers_with_units_are_named_with_the_remedy(tmp_path):
+    remedy = r"formatted \(export plain numbers instead\), as in line 2, column 'cpu': '17.2%'"
+    assert re.search(remedy, read(tmp_path, "a,cpu\n1,17.2%\n2,3%\n").notes[0])
+    with pytest.raises(InputError, match=remedy):
+        read(tmp_path, "cpu,memory\n17.2%,1.9 GiB\n3%,900 MiB\n")
+
+
+def test_json_by_columns_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(InputError, match='orient="records"'):
+        read(tmp_path, '{"a": {"60": 1, "120": 2}, "b": {"60": 3, "120": 4}}')
 
 
 def test_a_measurement_called_time_is_a_series(tmp_path):

@@ -83,6 +83,12 @@ def test_queries_that_lose_their_metric_names_are_told_apart_by_alias(prometheus
     assert Bundle.load(tmp_path).model.settings["names"] == ["all", 'top{host="h0"}']
 
 
+def test_a_query_that_matches_nothing_is_named(prometheus, rows, tmp_path):
+    said = train(prometheus, rows, tmp_path / "bundle", "load", "laod")
+    assert "'laod' gives no series" in said
+    assert "'load'" not in said
+
+
 def test_what_goes_wrong_is_named_and_no_password_is(prometheus, rows, tmp_path):
     with pytest.raises(InputError, match=r"refused the query.*parse error"):
         train(prometheus, rows, tmp_path, "load{")

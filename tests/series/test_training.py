@@ -11,6 +11,7 @@ from oddlink.series import gdn_network
 from oddlink.series.evaluation import evaluate, root_cause_share
 from oddlink.series.files import read_labels, read_root_causes, read_series
 from oddlink.series.history import History, grid_of
+from oddlink.series.offline import check_fit
 from oddlink.series.season import find_period
 from oddlink.series.settings import Grid, SeriesOptions
 from oddlink.series.synthetic import metrics
@@ -92,7 +93,7 @@ def test_a_week_is_preferred_to_a_day_only_where_weekends_differ():
 
 
 def test_times_that_jitter_give_the_step_and_its_offset():
-    grid = grid_of(1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500))
+    grid = grid_of(1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500), np.ones((500, 1)))
     assert grid.step == 15
     assert (grid.origin - 1e9) % 15 == pytest.approx(7, abs=0.2)
 
@@ -162,3 +163,18 @@ def test_the_default_meets_its_targets_on_asd():
         figures.append(evaluate(past, later, read_labels(server / "test_labels.csv.gz"), causes))
     assert np.mean([each.ap for each in figures]) >= 0.5
     assert np.mean([each.root_cause for each in figures]) >= 0.85
+
+
+def test_scrapes_that_were_joined_at_different_seconds_keep_their_step(past):
+    values = np.repeat(past.values, 2, axis=0)
+    values[::2, :4] = values[1::2, 4:] = np.nan
+    joined = History(past.names, values, np.add.outer(past.t, [0, 7]).ravel())
+    scorer = scorer_for(joined)
+    assert (scorer.settings.grid.step, scorer.settings.period) == (300, DAY)
+    np.testing.assert_array_equal(scorer.memory.history().values, past.values)
+    assert check_fit(scorer, joined) == []
+
+
+def test_a_counter_is_named_though_it_is_read_more_often_than_scraped(past):
+    notes = train(changed(past, slice(None), 3, np.arange(len(past)) // 8)).training["notes"]
+    assert [note.endswith("give a counter's rate instead: m3") for note in notes] == [True]

@@ -28,6 +28,8 @@ QUIET_ROWS = 60
 """For series, whose rows may be a second or a day apart: alerts this near that share a series are one incident."""
 ADJACENT_ROWS = 5
 """And so are any this near, since the series most at fault changes from row to row."""
+_SETTLED = 60
+"""Past so many alerts an incident has shown its series, and must not take in the faults of others."""
 _MAX_LINKS = 128
 """Of one kind on one case. The one that was met longest ago makes room."""
 _REPEATS = _MAX_LINKS
@@ -189,12 +191,13 @@ class Grouping:
         ]
 
     def _series_cases(self, alert: Filed) -> list[Case]:
-        found = {}
-        for kind, name in [("row", ""), *(("series", name) for name in _series_of(alert))]:
-            case = self._owners[kind].get(name)
-            if case and alert.id - case.links[kind][name].alert <= (ADJACENT_ROWS if kind == "row" else QUIET_ROWS):
-                found[case.id] = case
-        return list(found.values())
+        def near(kind: str, names: list[str], rows: int) -> dict[int, Case]:
+            owned = ((self._owners[kind].get(name), name) for name in names)
+            return {case.id: case for case, name in owned if case and alert.id - case.links[kind][name].alert <= rows}
+
+        sharing = near("series", _series_of(alert), QUIET_ROWS)
+        found = near("row", [""], ADJACENT_ROWS) | sharing
+        return list((sharing if any(case.count > _SETTLED for case in found.values()) else found).values())
 
     def _owner(self, kind: str, name: str, alert: Filed, before: float, after: float) -> Case | None:
         """The case with this link, if the alert is at most so long before or after it."""

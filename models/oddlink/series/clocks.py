@@ -31,19 +31,18 @@ class Clocks:
         self._enough = _DAYS * _DAY / settings.grid.step * (apart + FLOOR**2)
 
     def at(self, phases: Array) -> Array:
-        """(rows, series) usual values, by each series' present hour."""
-        offsets = np.array([0, self._bins, -self._bins])[self._clocks["hour"]]
-        if not offsets.any():
-            return self._profile.take(phases, axis=0)
-        return np.take_along_axis(self._profile, (phases[:, None] + offsets) % len(self._profile), axis=0)
+        """(rows, series): the phase of each series, by its present hour."""
+        by_hour = (phases[:, None] + [0, self._bins, -self._bins]) % len(self._profile)
+        own: Array = by_hour[:, self._clocks["hour"]]
+        return own
 
-    def usual(self, phases: Array, standard: Array, moved: Array) -> Array:
+    def follow(self, phases: Array, standard: Array, moved: Array) -> Array:
         """The same, while the rows vote. After a row at which the whole season has `moved`, all begin again."""
         if not self._bins:
             return self.at(phases)
-        usual = np.empty(standard.shape, np.float32)
-        _vote(self._clocks, self._enough, self._profile, self._bins, phases, standard, moved, usual)
-        return usual
+        own = np.empty(standard.shape, np.int64)
+        _vote(self._clocks, self._enough, self._profile, self._bins, phases, standard, moved, own)
+        return own
 
 
 @kernel
@@ -54,13 +53,13 @@ def _set(clock: Record, hour: int) -> None:
 
 @kernel
 def _vote(
-    clocks: Array, enough: Array, profile: Array, bins: int, phases: Array, standard: Array, moved: Array, usual: Array
+    clocks: Array, enough: Array, profile: Array, bins: int, phases: Array, standard: Array, moved: Array, own: Array
 ) -> None:
     for row, phase in enumerate(phases):
         places = (phase, (phase + bins) % len(profile), (phase - bins) % len(profile))
         for series in range(len(clocks)):
             clock, value = clocks[series], standard[row, series]
-            present = usual[row, series] = profile[places[clock.hour], series]
+            own[row, series], present = places[clock.hour], profile[places[clock.hour], series]
             if moved[row]:
                 _set(clock, 0)
             elif not np.isnan(value):

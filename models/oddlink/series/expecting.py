@@ -7,10 +7,18 @@ from oddlink.series.detector import Detector, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.history import FLAT, NOISY, Scaling
 from oddlink.series.inputs import USUAL, inputs_of, moves_of
+from oddlink.series.phase import usual_at
+from oddlink.series.routine import add_routine
 
 
-def expected_rows(detector: Detector, weights: Weights, windows: Array, usual: Array, scaling: Scaling) -> Rows:
-    """To the others such a series is missing. A noisy one is expected as before, and a flat one at its level."""
+def expected_rows(detector: Detector, weights: Weights, windows: Array, phases: Array, scaling: Scaling) -> Rows:
+    rows = _unspoiled(detector, weights, windows, usual_at(weights["profile"], phases), scaling)
+    add_routine(rows, weights, phases)
+    return rows
+
+
+def _unspoiled(detector: Detector, weights: Weights, windows: Array, usual: Array, scaling: Scaling) -> Rows:
+    """To the others a series that is set aside is missing. If noisy it is expected as before, if flat at its level."""
     observed, inputs = windows[:, 0].copy(), inputs_of(windows, usual, scaling)
     if not scaling.aside.any():
         return Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))

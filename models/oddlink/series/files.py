@@ -20,6 +20,7 @@ from oddlink.series.history import History
 from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _SHOWN = 5
+_WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?(?:%|°?[A-Za-zµ/]{1,6})")
 _ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
 
 
@@ -53,6 +54,11 @@ def read_series(
     """`known` are a model's series, in the order of a list of `values`. They are series whatever they look like."""
     table, notes = read_table(path, header=header, decimal=decimal, listed=known), list[str]()
     frame, modelled = table.frame, set(known)
+    if frame.height == 1 and table.faults and all(column.is_null().all() for column in frame):
+        raise InputError(
+            f"{path}: its one record holds no numbers ({table.faults[0]}); "
+            'write a record for each row, as pandas does with orient="records"'
+        )
     time = _time_column(frame, t, modelled)
     stamps = None if time is None else _with_clock(frame, time)
     times = None if stamps is None else _times(table, stamps, time_format, notes)
@@ -64,14 +70,14 @@ def read_series(
         if name not in modelled and is_label(name, numbers):
             labels = np.nan_to_num(numbers) != 0 if labels is None and not wrong.any() else labels
         elif name not in modelled and (wrong.sum() > (~np.isnan(numbers)).sum() or _is_no_series(name, numbers)):
-            mixed = wrong.any() and not np.isnan(numbers).all()
-            left_out[name] = f"mostly text, as in {_cell(table, name, int(wrong.argmax()))}" if mixed else repr(name)
+            left_out[name] = _why_left_out(table, name, numbers, wrong)
         else:
             check_name(name)
             columns[name] = numbers
             texts += [_cell(table, name, row) for row in np.flatnonzero(wrong).tolist()]
     if not columns:
-        raise InputError(f"{path}: no column holds numbers; a file of series has one column for each")
+        found_instead = "".join(f"; left out: {why}" for why in list(left_out.values())[:1])
+        raise InputError(f"{path}: no column holds numbers; a file of series has one column for each{found_instead}")
     if left_out and times is not None and 2 * len(np.unique(times)) <= len(times):
         raise InputError(
             f"{path}: the times repeat, perhaps once for each {next(iter(left_out))!r}; "
@@ -85,6 +91,15 @@ def read_series(
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
     return _with_empty_rows(found, Path(path), table.lines) if times is None else found
+
+
+def _why_left_out(table: Table, name: str, numbers: Array, wrong: Array) -> str:
+    if not wrong.any():
+        return repr(name)
+    first = int(wrong.argmax())
+    if _WITH_UNIT.fullmatch(str(table.frame[name][first])):
+        return f"formatted (export plain numbers instead), as in {_cell(table, name, first)}"
+    return repr(name) if np.isnan(numbers).all() else f"mostly text, as in {_cell(table, name, first)}"
 
 
 def _cell(table: Table, name: str, row: int) -> str:

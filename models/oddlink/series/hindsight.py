@@ -11,6 +11,7 @@ from oddlink.series.deviations import CLIP, FLOOR, Rows
 from oddlink.series.history import Scaling
 from oddlink.series.inputs import USUAL
 from oddlink.series.memory import Memory
+from oddlink.series.phase import usual_at
 
 FITS, OFF = 2.0, 4.0
 """Mean squares, in units of what is ordinary: under the first a series is as expected; past the second it is not."""
@@ -28,10 +29,11 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class Hindsight:
     memory: Memory
-    usual_at: Callable[[Array], Array]
+    profile: Array
+    phases_at: Callable[[Array], Array]
     """Takes ticks."""
     expect: Callable[[Array, Array, Scaling], Rows]
-    """Takes windows in standard units, what is usual for them, and the scaling."""
+    """Takes windows in standard units, their phases, and the scaling."""
     rows_at_once: int
     ordinary_move: Array
 
@@ -41,7 +43,7 @@ class Hindsight:
         # Unevenly spaced, to fall in with no cycle. NumPy promises that this generator never changes.
         chosen = np.sort(np.random.RandomState(0).permutation(len(ticks))[:_SAMPLED_ROWS])
         known = np.count_nonzero(~np.isnan(values[chosen]), axis=0) >= _FEWEST_VALUES
-        return Stretch(values, self.usual_at(ticks), ticks[chosen], known)
+        return Stretch(values, usual_at(self.profile, self.phases_at(ticks)), ticks[chosen], known)
 
     def off_course(self, stretch: Stretch, scaling: Scaling, course: Array | float = 0.0) -> Array:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""
@@ -53,7 +55,7 @@ class Hindsight:
         """For the sample: (rows, views, series) errors and doubts, and each value less its usual one."""
         pieces = []
         for ticks in np.split(stretch.sample, range(self.rows_at_once, len(stretch.sample), self.rows_at_once)):
-            rows = self.expect(scaling.standard(self.memory.windows(ticks)), self.usual_at(ticks), scaling)
+            rows = self.expect(scaling.standard(self.memory.windows(ticks)), self.phases_at(ticks), scaling)
             pieces.append((rows.observed[:, None] - rows.expected, rows.doubt, rows.moves[:, USUAL]))
         errors, doubt, courses = map(np.concatenate, zip(*pieces, strict=True))
         return errors, doubt, courses

@@ -50,8 +50,14 @@ def strays(t: Array) -> Array:
     return found
 
 
-def grid_of(t: Array) -> Grid:
-    """The grid that fits sorted times, of which at least two differ."""
+def grid_of(t: Array, values: Array) -> Grid:
+    """The grid that fits sorted times, of which at least two differ.
+
+    Where scrapes at different seconds were joined, no series has every row. The fullest then gives the times.
+    """
+    own = np.unique(t[~np.isnan(values[:, np.isnan(values).sum(axis=0).argmin()])])
+    if len(own) > 2 and np.quantile(np.diff(own), 0.1) > 1.1 * np.quantile(np.diff(np.unique(t)), 0.5, method="lower"):
+        t = own
     gaps = np.diff(t)
     step = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
     step = float(round(step)) if abs(step - round(step)) < 0.02 * step else float(f"{step:.4g}")

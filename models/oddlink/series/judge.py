@@ -23,14 +23,13 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
+from oddlink.series.episodes import BRIEF, in_long_runs, weights_of
 from oddlink.series.runs import RUN, count_runs, repeats
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
 _HIGH = 1.5
-_BRIEF = 10.0
-"""Past so many rows, a run of high scores teaches less and less."""
 _SLOW_SHARE, _SLOW_ROWS = 1 / 48, (2.5, 30.0)
 """Evidence is also averaged over this share of the season, half an hour of a day, within these bounds."""
 _SHARE_ROWS = 1000.0
@@ -79,7 +78,7 @@ class Judge:
         replay(self.errors, rows, self._top)
         judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
         raw, judge = rows.scores[judged], self._judge[0]
-        judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
+        judge["slow"], judge["slowest"] = np.quantile(rows.scores[judged & ~in_long_runs(rows.misfits)], [0.5, 0.99])
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
         judge["lasting_rows"], judge["block_rows"] = settings.lasting_rows, block_rows(settings)
@@ -90,7 +89,8 @@ class Judge:
         judge["middle"], judge["width"] = middle, max((high - middle) / 2, 0.01)
         rows.scores[judged] = (raw - middle) / judge["width"]
         self.curve["tail_share"] = SCORE_TAIL
-        _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, judged)
+        weights = weights_of(rows.misfits) * judged
+        _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, weights)
         self.curve[1] = self.curve[0]
         set_rule(self.alarm[0], threshold, self.curve[0])
         rows.levels[:] = self.level
@@ -194,7 +194,7 @@ def _judge(
             count_runs(runs, statistics, rows, row, bands, judge.lasting_rows)
             learn_bursts(bursts, powers, statistics, rows, row, judge)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
-            weight = min(1.0, _BRIEF / judge.run) if high else 1.0
+            weight = min(1.0, BRIEF / judge.run) if high else 1.0
             learn_errors(statistics, rows, row, (1.0 if judge.run > judge.lasting_rows else weight) / judge.window)
             weight = 1.0 / judge.run**2 if alert else weight**2
             if high:  # nor must the alerts that one series keeps raising
@@ -217,16 +217,16 @@ def _with_memory(judges: Array, evidence: Array) -> None:
 
 
 @kernel
-def _calibrate(judges: Array, curves: Array, alarms: Array, peaks: Array, scores: Array, judged: Array) -> None:
-    """Fit the curve to a history's raw scores, and calibrate those."""
+def _calibrate(judges: Array, curves: Array, alarms: Array, peaks: Array, scores: Array, weights: Array) -> None:
+    """Fit the curve to a history's raw scores, and calibrate those. A row without values has no weight."""
     judge, curve = judges[0], curves[0]
     for row in range(len(scores)):
-        if judged[row]:
-            observe(curve, scores[row], 1.0, 0.0)
+        if weights[row]:
+            observe(curve, scores[row], weights[row], 0.0)
     refit(curve, 0.0)
     for row in range(len(scores)):
-        scores[row] = calibrated(curve, scores[row]) if judged[row] else 0.0
-        if judged[row]:
+        scores[row] = calibrated(curve, scores[row]) if weights[row] else 0.0
+        if weights[row]:
             judge.rows += 1
-            note_score(alarms[0], peaks[0], curve, scores[row], 1.0, judge.rows * judge.step)
+            note_score(alarms[0], peaks[0], curve, scores[row], weights[row], judge.rows * judge.step)
     curve.refitted_at = judge.rows / judge.window * HALF_LIFE

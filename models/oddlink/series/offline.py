@@ -9,7 +9,7 @@ from oddlink.compiled import Array
 from oddlink.errors import InputError
 from oddlink.progress import Progress, silent
 from oddlink.series.files import SeriesFile
-from oddlink.series.history import History
+from oddlink.series.history import History, grid_of
 from oddlink.series.result import SeriesResult, SeriesScores
 from oddlink.series.scorer import SeriesScorer
 
@@ -31,8 +31,9 @@ def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
     ):
         if names:
             notes.append(f"{what}: {', '.join(names[:5])}" + (f" and {len(names) - 5} more" if len(names) > 5 else ""))
-    if history.t is not None and scorer.settings.grid.timed and len(gaps := np.diff(np.unique(history.t))) > 10:
-        step, trained = float(np.nanmedian(gaps)), scorer.settings.grid.step
+    if history.t is not None and scorer.settings.grid.timed and len(np.unique(history.t)) > 11:
+        order = np.argsort(history.t)[: np.count_nonzero(~np.isnan(history.t))]
+        step, trained = grid_of(history.t[order], history.values[order]).step, scorer.settings.grid.step
         if not 0.75 < step / trained < 1.5:
             notes.append(f"the rows are {step:g} s apart, and the model was trained on steps of {trained:g} s")
     return notes

@@ -39,6 +39,11 @@ def phases_of(ticks: Array, period: float) -> Array:
     return phases
 
 
+def usual_at(profile: Array, phases: Array) -> Array:
+    """Of (rows, series) phases."""
+    return np.take_along_axis(profile, phases, axis=0)
+
+
 def sketch_of(profile: Array) -> dict[str, Array]:
     """The profile in its few main directions, which is enough to match rows against."""
     clipped = np.clip(profile, -_CLIP, _CLIP)
@@ -47,7 +52,7 @@ def sketch_of(profile: Array) -> dict[str, Array]:
 
 
 class Season:
-    """Gives each row the values that are usual at its phase."""
+    """Gives the phase of each series in each row."""
 
     def __init__(self, state: State, weights: dict[str, Array], settings: SeriesSettings) -> None:
         self._period, self._clocks = settings.period, Clocks(state, weights["profile"], settings)
@@ -61,7 +66,7 @@ class Season:
         self._lock["usual_misfit"] = ((apart @ self._directions.T) ** 2).sum(axis=1).mean()
         self._lock["on_trial"] = on_trial
 
-    def usual(self, standard: Array, ticks: Array, learn: bool) -> Array:
+    def phases(self, standard: Array, ticks: Array, learn: bool) -> Array:
         if not (self._period and learn):
             return self.at(ticks)
         phases, block = phases_of(ticks, self._period), max(_FEWEST_ROWS, round(self._period))
@@ -70,7 +75,7 @@ class Season:
             self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
             np.empty(len(self._course)), moved,
         )  # fmt: skip
-        return self._clocks.usual(phases, standard, moved)
+        return self._clocks.follow(phases, standard, moved)
 
     def at(self, ticks: Array) -> Array:
         """By the present shift."""

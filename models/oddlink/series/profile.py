@@ -15,9 +15,12 @@ _RUNS_A_SEASON = 12
 """A job that runs so often is learned again as bursts if it moves. A rarer one would then alert until a refit."""
 
 
-def fit_profile(standard: Array, ticks: Array, period: float, sharp: Array) -> Array:
-    """(bins, series): the median at each phase, smoothed where it is not `sharp`. With no season there is one bin."""
-    medians = _medians(standard, ticks, period)[0]
+def fit_profile(standard: Array, ticks: Array, period: float, sharp: Array, taught: Array) -> Array:
+    """(bins, series): the median at each phase, smoothed where it is not `sharp`. With no season there is one bin.
+
+    It is smoothed as widely whichever rows are `taught`, or a spike would spread past its sharp points.
+    """
+    medians = _medians(standard[taught], ticks[taught], period)[0]
     profile: Array = np.where(sharp, medians, _smoothed(medians, len(standard)))
     return profile
 

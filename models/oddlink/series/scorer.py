@@ -75,8 +75,8 @@ class SeriesScorer:
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
-        ordinary_move = self._judge.errors["ordinary_move"][0]
-        hindsight = Hindsight(self.memory, self._season.at, self._expected, self._at_once, ordinary_move)
+        profile, ordinary_move = self._weights["profile"], self._judge.errors["ordinary_move"][0]
+        hindsight = Hindsight(self.memory, profile, self._season.at, self._expected, self._at_once, ordinary_move)
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)
@@ -142,8 +142,8 @@ class SeriesScorer:
         placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
         t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
         windows = self._scaling.standard(placed.windows)
-        usual = self._season.usual(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
-        rows = self._expected(windows, usual, self._scaling)
+        phases = self._season.phases(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
+        rows = self._expected(windows, phases, self._scaling)
         scores.raised["late"][chosen] = placed.late
         scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
@@ -164,7 +164,7 @@ class SeriesScorer:
                     break
                 scores.raised["muted"][chosen[row]] = True
                 window[:, :, self.columns[alert.source]] = np.nan
-                without = self._judge.unsmoothed(self._expected(window, usual[row : row + 1], self._scaling))
+                without = self._judge.unsmoothed(self._expected(window, phases[row : row + 1], self._scaling))
                 misfits, deviations = np.minimum((misfits, deviations), without)
                 if self._judge.score_of(misfits) < rows.levels[row]:
                     return

@@ -10,18 +10,21 @@ import numpy as np
 from oddlink.bundle import Bundle, Model
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
+from oddlink.events.times import COUNTS_BELOW
 from oddlink.progress import Progress, silent
 from oddlink.series import graphs
 from oddlink.series.batch import MAX_SERIES, usable
 from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
+from oddlink.series.episodes import incidents_of
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
 from oddlink.series.profile import fit_profile, sharp_points
+from oddlink.series.routine import add_routine, fit_routine
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.season import FEWEST_CYCLES, find_period
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
@@ -41,7 +44,7 @@ _FOLDS = 3
 _HELPED = 0.1
 """The share of a series' held-out squared error that the graph must take away, in every fold."""
 _CHANGE_ROWS = 32
-_NAMES_SHOWN = 5
+_NAMES_SHOWN, _EPISODES_SHOWN = 5, 3
 
 
 def train(
@@ -78,9 +81,11 @@ def train(
     # Rows without times cannot be placed in the season to the very row.
     sharp = sharp_points(standard, ticks, period) & grid.timed
     weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period, sharp)
-    profile = fit_profile(standard, ticks, period, sharp)
+    profile = fit_profile(standard, ticks, period, sharp, lesson.taught)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
-    weights |= {"profile": profile, **sketch_of(profile)}
+    rows, phases = Rows.of(standard, moves, expectation), phases_of(ticks, period)
+    weights |= {"profile": profile, **sketch_of(profile), **fit_routine(rows, phases, period if grid.timed else 0.0)}
+    add_routine(rows, weights, np.broadcast_to(phases[:, None], standard.shape))
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
     if detector.uses_graph:
         alone = _cross_fitted(ALONE, lesson, scaling, ticks, period, sharp)[1]
@@ -93,7 +98,8 @@ def train(
             )
     _note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
     steps = np.diff(filled, axis=0)
-    counters = ((steps < 0).mean(axis=0) < 0.001) & ((steps > 0).mean(axis=0) > 0.25)
+    rises, falls = (steps > 0).mean(axis=0), (steps < 0).mean(axis=0)
+    counters = (rises > 0.02) & (falls < 0.004 * rises) & (falls < 0.001)
     _note_series(notes, "only grow, and will leave their range: give a counter's rate instead", history.names, counters)
 
     settings = SeriesSettings(
@@ -108,7 +114,8 @@ def train(
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
-    SeriesScorer(state).begin(on_ticks, Rows.of(standard, moves, expectation), usual, threshold or Threshold())
+    SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
+    _note_episodes(notes, on_ticks, rows, grid.timed)
     return Bundle.of(state, facts)
 
 
@@ -137,10 +144,10 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     if moments < fewest:
         times = "" if moments == len(history) else " with different times"
         raise TrainingError(f"training needs at least {fewest} rows{times}, and there are {moments}")
-    grid = history.grid or (Grid() if history.t is None else grid_of(history.t))
+    grid = history.grid or (Grid() if history.t is None else grid_of(history.t, values))
     ticks = np.arange(len(history)) if history.t is None else ticks_of(history.t, grid)
     if shared := int((np.diff(ticks) == 0).sum()):
-        notes.append(f"{shared:,} rows fall in the same step of {grid.step:g} s as another: the later values are used")
+        notes.append(f"{shared:,} rows fall in the same step of {grid.step:g} s as another, and are laid over it")
     kept = np.array([len(np.unique(ticks[seen])) >= _FEWEST_VALUES for seen in ~np.isnan(values.T)], bool)
     if not kept.any():
         raise TrainingError(f"no series has {_FEWEST_VALUES} values")
@@ -160,6 +167,20 @@ def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -
     if found := list(itertools.compress(names, chosen)):
         more = f" and {len(found) - _NAMES_SHOWN} more" if len(found) > _NAMES_SHOWN else ""
         notes.append(f"these series {what}: {', '.join(found[:_NAMES_SHOWN])}{more}")
+
+
+def _note_episodes(notes: list[str], history: History, rows: Rows, timed: bool) -> None:
+    assert history.t is not None
+    cases = []
+    for episode in incidents_of(rows.misfits)[:_EPISODES_SHOWN]:
+        name, t = history.names[np.nansum(rows.deviations[episode], axis=(0, 1)).argmax()], history.t[episode.start]
+        start = f"{t.astype('datetime64[s]')}Z" if timed and t >= COUNTS_BELOW else f"{t:.10g}"
+        cases.append(f"{name} for {episode.stop - episode.start:,} rows from {start}")
+    if cases:
+        notes.append(
+            "the history seems to hold incidents, which hardly raise the threshold but blunt their own series; "
+            f"the longest: {'; '.join(cases)}"
+        )
 
 
 def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Graph | None:
@@ -201,7 +222,7 @@ def _cross_fitted(
     for fold in _folds(rows):
         taught = lesson.taught.copy()
         taught[fold] = False
-        profile = fit_profile(lesson.standard[taught], ticks[taught], period, sharp)
+        profile = fit_profile(lesson.standard, ticks, period, sharp, taught)
         usual[fold] = profile[phases_of(ticks[fold], period)]
         fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
         for start in range(fold.start, fold.stop, rows_at_once(window, size)):

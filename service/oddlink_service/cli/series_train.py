@@ -102,12 +102,16 @@ def _fetch(
     if rows > 10_000_000:
         raise InputError("--span holds more than 10,000,000 steps")
 
+    prometheus = Prometheus(prometheus_url, token)
+
     async def fetch() -> "History":
-        prometheus = Prometheus(prometheus_url, token)
         async with prometheus.client:
             return await prometheus.read(queries, last - (rows - 1) * between, between, rows, progress)
 
     history = asyncio.run(fetch())
     if not history.names:
         raise InputError(f"Prometheus has no series for the queries in that span of {span}")
+    for query in queries:
+        if query not in prometheus.matched:
+            note(f"the query {query!r} gives no series in that span of {span}")
     return history
