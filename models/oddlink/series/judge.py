@@ -23,7 +23,7 @@ from oddlink.series.deviations import (
     learn_errors,
     replay,
 )
-from oddlink.series.episodes import BRIEF, in_long_runs, weights_of
+from oddlink.series.episodes import BRIEF, Episodes
 from oddlink.series.runs import RUN, count_runs, repeats
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Threshold
@@ -77,8 +77,10 @@ class Judge:
         self._bursts["exempt"] = constant
         replay(self.errors, rows, self._top)
         judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
-        raw, judge = rows.scores[judged], self._judge[0]
-        judge["slow"], judge["slowest"] = np.quantile(rows.scores[judged & ~in_long_runs(rows.misfits)], [0.5, 0.99])
+        raw, judge, episodes = rows.scores[judged], self._judge[0], Episodes(rows.misfits)
+        judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
+        # Long incidents must not lift the cap past the evidence that alerts.
+        judge["slowest"] = min(judge["slowest"], np.quantile(rows.scores[judged & ~episodes.long], 0.999))
         judge["slow_rows"] = np.clip(_SLOW_SHARE * settings.period, *_SLOW_ROWS)
         judge["window"], judge["high_share"] = settings.error_window, 0.01
         judge["lasting_rows"], judge["block_rows"] = settings.lasting_rows, block_rows(settings)
@@ -89,8 +91,7 @@ class Judge:
         judge["middle"], judge["width"] = middle, max((high - middle) / 2, 0.01)
         rows.scores[judged] = (raw - middle) / judge["width"]
         self.curve["tail_share"] = SCORE_TAIL
-        weights = weights_of(rows.misfits) * judged
-        _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, weights)
+        _calibrate(self._judge, self.curve, self.alarm, self._peak, rows.scores, episodes.weights * judged)
         self.curve[1] = self.curve[0]
         set_rule(self.alarm[0], threshold, self.curve[0])
         rows.levels[:] = self.level

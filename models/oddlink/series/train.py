@@ -17,7 +17,7 @@ from oddlink.series.batch import MAX_SERIES, usable
 from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
-from oddlink.series.episodes import incidents_of
+from oddlink.series.episodes import Episodes
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
@@ -172,7 +172,7 @@ def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -
 def _note_episodes(notes: list[str], history: History, rows: Rows, timed: bool) -> None:
     assert history.t is not None
     cases = []
-    for episode in incidents_of(rows.misfits)[:_EPISODES_SHOWN]:
+    for episode in Episodes(rows.misfits).incidents[:_EPISODES_SHOWN]:
         name, t = history.names[np.nansum(rows.deviations[episode], axis=(0, 1)).argmax()], history.t[episode.start]
         start = f"{t.astype('datetime64[s]')}Z" if timed and t >= COUNTS_BELOW else f"{t:.10g}"
         cases.append(f"{name} for {episode.stop - episode.start:,} rows from {start}")
