@@ -22,7 +22,7 @@ _PIECES_AT_ONCE = 4
 _RECORDS_A_PIECE = 50_000
 _DTYPES = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
-_STRINGS_OR_NAN = re.compile(r'((?>"(?>[^"\\\n]++|\\.)*+"?[^"NI-]*+)++)|NaN|-?Infinity')
+_KEPT_OR_NAN = re.compile(r'((?>"(?>[^"\\\n]++|\\.)*+"?|[^"NI-]++|-(?!I))++)|NaN|-?Infinity')
 
 
 def of_json_lines(blocks: Iterator[str], hints: Hints) -> Iterator[Piece]:
@@ -47,7 +47,7 @@ def of_json_array(text: str, hints: Hints) -> Iterator[Piece]:
 
 def _with_nulls(text: str, hints: Hints) -> str:
     if hints.nan_is_null and ("NaN" in text or "Infinity" in text):
-        return _STRINGS_OR_NAN.sub(lambda found: found[1] or "null", text)
+        return _KEPT_OR_NAN.sub(lambda found: found[1] or "null", text)
     return text
 
 
