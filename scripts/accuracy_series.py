@@ -8,6 +8,7 @@ import argparse
 import itertools
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,17 +20,22 @@ from oddlink.series.files import read_labels, read_root_causes, read_series
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.settings import GRAPHS, SeriesOptions
-from oddlink.series.synthetic import drifting_apart, metrics
+from oddlink.series.synthetic import START, drifting_apart, metrics
 from oddlink.series.train import train
 
 DESIGNED_ON = {"machine-1-6", "machine-2-1", "machine-2-7", "omi-1", "omi-5", "omi-9"}
 """The machines whose labels chose the design."""
 TARGETS = {"smd": {"ap": 0.60, "root_cause": 0.80}, "asd": {"ap": 0.50, "root_cause": 0.85}}
 """For the default detector's means."""
+STEPS = {"smd": 60.0, "asd": 300.0}
+"""Seconds between rows, as the publishers state them."""
 
 
-def measure(machine: Path, options: SeriesOptions) -> Figures:
+def measure(machine: Path, options: SeriesOptions, timed: bool) -> Figures:
     history, later = (read_series(machine / f"{part}.csv.gz").history for part in ("train", "test"))
+    if timed:
+        t = START + STEPS[machine.parent.name] * np.arange(len(history) + len(later))
+        history, later = replace(history, t=t[: len(history)]), replace(later, t=t[len(history) :])
     causes = read_root_causes(machine / "root_causes.txt", later.names)
     return evaluate(history, later, read_labels(machine / "test_labels.csv.gz"), causes, options=options)
 
@@ -95,6 +101,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--detector", action="append", choices=DETECTORS, help="Left out: all.")
     parser.add_argument("--graph", choices=[graph for graph in GRAPHS if graph != "topology"])
+    parser.add_argument("--timed", action="store_true", help="Give the rows of smd/ and asd/ times, which they lack.")
     arguments = parser.parse_args()
     if not (machines := sorted(path.parent for path in arguments.data.glob("*/*/train.csv.gz"))):
         parser.error(f"{arguments.data} holds no */*/train.csv.gz")
@@ -103,7 +110,7 @@ def main() -> None:
     for detector in arguments.detector or DETECTORS:
         options = SeriesOptions(detector=detector, graph=arguments.graph)
         for data_set in sorted({machine.parent for machine in machines}):
-            found = {machine.name: measure(machine, options) for machine in machines if machine.parent == data_set}
+            found = {each.name: measure(each, options, arguments.timed) for each in machines if each.parent == data_set}
             for name, figures in found.items():
                 show(f"  {name}", [figures])
             for part, designed in (("designed on", True), ("held out", False)):

@@ -137,11 +137,11 @@ def test_a_verdict_covers_every_pair_of_a_wide_scan():
     assert len(desk.book.set_verdict(SetVerdict(1, "benign", 0.0)).pairs) == 900
 
 
-def incidents_of_rows(rows):
+def incidents_of_rows(rows, new=""):
     desk, found = Desk(), []
     for number, series in rows:
-        neighbors = [Neighbor("x" + series, "u", 1, "")]
-        desk.book.file(filed := alert(number, series, series, number * 24 * HOUR, kind="series", neighbors=neighbors))
+        fields = {"neighbors": [Neighbor("x" + series, "u", 1, "")], "flags": ["new-fault"] * (series in new)}
+        desk.book.file(filed := alert(number, series, series, number * 24 * HOUR, kind="series", **fields))
         found.append(filed.incident)
     return found
 
@@ -150,8 +150,9 @@ def test_series_are_grouped_by_rows_whatever_time_lies_between_them():
     assert incidents_of_rows([(0, "a"), (1, "b"), (40, "a"), (70, "c"), (200, "a")]) == [1, 1, 1, 2, 3]
 
 
-def test_a_series_that_has_long_alerted_does_not_take_in_the_fault_of_others():
-    assert incidents_of_rows(enumerate("a" * 100 + "bcabaa")) == [1] * 100 + [2, 2, 1, 2, 1, 1]
+def test_a_series_that_has_long_alerted_does_not_take_in_the_new_fault_of_others():
+    assert incidents_of_rows(enumerate("a" * 100 + "bcabaa"), new="bc") == [1] * 100 + [2, 2, 1, 2, 1, 1]
+    assert incidents_of_rows(enumerate("a" * 100 + "bcabaa")) == [1] * 106
 
 
 def test_a_spray_or_a_scan_does_not_take_in_the_unrelated_alerts_of_those_it_touched():

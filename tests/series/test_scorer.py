@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from oddlink.alerting.incidents import AlertQuery
 from oddlink.bundle import Bundle
-from oddlink.commands import AddMute, SetThreshold
+from oddlink.commands import AddMute, Freeze, SetThreshold
 from oddlink.errors import BundleError
 from oddlink.series.batch import concatenate
 from oddlink.series.history import History
@@ -183,3 +184,19 @@ def test_the_expected_value_does_not_follow_a_fault(scorer, calm, factor):
     rows = changed(calm[:120], slice(100, None), 4, factor * calm.values[100:120, 4])
     expected = [result.series[0].expected for result in scorer.score(rows.batch()).results(100)]
     np.testing.assert_allclose(expected, calm.values[100:120, 4], atol=1.5 * calm.values[:, 4].std())
+
+
+def test_a_fault_during_a_long_alert_is_an_incident_of_its_own(scorer, calm):
+    rows = shifted(shifted(calm[:230], 0, 5, start=50), 9, 20, start=200)
+    results = scorer.score(rows.batch()).results()
+    assert ["new-fault" in (results[row].flags or ()) for row in (190, 210)] == [False, True]
+    assert sorted(incident.origin for incident in scorer.casebook.incidents().items) == ["m0", "m9"]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_wide_fault_stays_one_incident_whichever_series_leads(scorer, calm, frozen):
+    scorer.apply(Freeze(frozen))
+    rows = shifted(shifted(calm[:230], 0, 20, start=50), 9, 5, start=50)
+    scorer.score(shifted(rows, 9, 20, start=200).batch())
+    assert {alert.source for alert in scorer.casebook.alerts(AlertQuery(limit=1000)).items} >= {"m0", "m9"}
+    assert scorer.casebook.incidents().total == 1

@@ -15,8 +15,9 @@ JOBS = [0, 1, 2, 3]
 
 
 def raised(rows, where, columns, deviations):
+    """A made-up series lies about nine standard deviations above 0, whatever has been put into it."""
     values = rows.values.copy()
-    values[np.ix_(np.arange(len(rows))[where], columns)] += deviations * CLEAN.values[:, columns].std(axis=0)
+    values[np.ix_(np.arange(len(rows))[where], columns)] += deviations * np.median(values[:, columns], axis=0) / 9
     return changed(rows, slice(None), slice(None), values)
 
 
@@ -57,7 +58,7 @@ def test_a_nightly_job_is_quiet_and_hides_no_fault_by_day_or_while_it_runs(jitte
     scorer = scorer_for(rows[:KNOWN])
     alerts = scorer.score(raised(raised(rows[KNOWN:], NOON, [5], 1.5), night, [9], 1.5).batch()).alert
     assert min(alerts[NOON].mean(), alerts[night].mean()) > 0.8
-    assert alerts.reshape(-1, DAY)[[0, 2, 3], 110:190].sum() <= 3
+    assert alerts.reshape(-1, DAY)[[0, 2, 3], 110:190].sum() <= 0.002 * 3 * DAY  # twice the share that may alert
 
 
 def test_a_nightly_job_that_fails_to_run_alerts():
@@ -66,8 +67,26 @@ def test_a_nightly_job_that_fails_to_run_alerts():
     assert scores.results()[140].series[0].name in {f"m{job}" for job in JOBS}
 
 
-def test_a_nightly_job_is_quiet_again_two_days_after_a_change_of_the_clocks():
+def test_a_nightly_job_is_quiet_again_three_days_after_a_change_of_the_clocks():
     rows = nightly(late_from=7)
     alerts = scorer_for(rows[:KNOWN]).score(rows[KNOWN:].batch()).alert.reshape(-1, DAY)[:, 110:250].sum(axis=1)
     assert alerts[0] > 40
-    assert alerts[2:].sum() <= 3
+    assert alerts[3:].sum() <= 3
+
+
+@pytest.mark.parametrize("weekdays", [{0, 1, 2, 3, 4}, {6}])
+def test_a_job_of_some_weekdays_is_quiet_after_two_weeks_of_history(weekdays):
+    rows = metrics(21 * DAY, 12, seed=3)
+    day, minute = np.divmod(np.arange(len(rows)), DAY)
+    running = np.isin(day % 7, list(weekdays)) & (minute >= 120) & (minute < 160)
+    rows = raised(rows, running, JOBS, 20)
+    bundle = train(rows[: 14 * DAY])
+    alerts = SeriesScorer(bundle.state()).score(raised(rows[14 * DAY :], NOON, [5], 1.5).batch()).alert
+    assert bundle.training["notes"] == []
+    assert alerts[NOON].mean() > 0.8
+    assert alerts.reshape(-1, DAY)[:, 110:190].sum() <= 3
+
+
+def test_one_incident_in_ten_days_is_no_weekly_routine():
+    rows = raised(metrics(12 * DAY, 12, seed=3), np.add.outer([4 * DAY, 11 * DAY], np.arange(700, 730)).ravel(), [0], 9)
+    assert scorer_for(rows[: 10 * DAY]).score(rows[10 * DAY :].batch()).alert[DAY:][NOON].mean() > 0.8

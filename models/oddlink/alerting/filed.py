@@ -70,6 +70,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     incident: int = 0
     evidence: bool = False
     """Whether it tells its incident's story, and so outlasts the repeats."""
+    new_fault: bool = False
 
     @classmethod
     def of(cls, alert: Alert) -> "Filed":
@@ -94,6 +95,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             edge=msgspec.msgpack.encode(alert.edge),
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
             series=tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else (),
+            new_fault="new-fault" in alert.flags,
         )
 
     def alert(self) -> Alert:

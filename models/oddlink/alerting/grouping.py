@@ -28,8 +28,8 @@ QUIET_ROWS = 60
 """For series, whose rows may be a second or a day apart: alerts this near that share a series are one incident."""
 ADJACENT_ROWS = 5
 """And so are any this near, since the series most at fault changes from row to row."""
-_SETTLED = 60
-"""Past so many alerts an incident has shown its series, and must not take in the faults of others."""
+SETTLED = 60
+"""Past so many alerts an incident has shown its series, and must not take in the new faults of others."""
 _MAX_LINKS = 128
 """Of one kind on one case. The one that was met longest ago makes room."""
 _REPEATS = _MAX_LINKS
@@ -197,7 +197,8 @@ class Grouping:
 
         sharing = near("series", _series_of(alert), QUIET_ROWS)
         found = near("row", [""], ADJACENT_ROWS) | sharing
-        return list((sharing if any(case.count > _SETTLED for case in found.values()) else found).values())
+        apart = (sharing or alert.new_fault) and any(case.count > SETTLED for case in found.values())
+        return list((sharing if apart else found).values())
 
     def _owner(self, kind: str, name: str, alert: Filed, before: float, after: float) -> Case | None:
         """The case with this link, if the alert is at most so long before or after it."""

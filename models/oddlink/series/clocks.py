@@ -2,7 +2,7 @@
 
 Each series has its own hour, since traffic follows local time and jobs often do not. Every value votes between the
 usual one and that of another hour, by which it is nearer, and counts for as much as the two differ. A fault votes both
-ways, as the season rises and falls, and a job that is late once has only one day's votes.
+ways, as the season rises and falls, and a late weekend has only two days' votes.
 """
 
 import numpy as np
@@ -12,23 +12,20 @@ from oddlink.series.deviations import FLOOR
 from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
 
-_HOUR, _DAY = 3600.0, 86_400.0
-_DAYS = 1.25
-"""An hour takes over once it leads by all the votes of so many days."""
+_DAYS = 2.25
+"""An hour takes over once it leads by all the votes of so many days: more than a weekend."""
 
-_CLOCK = np.dtype([("hour", "i8"), ("leads", "f8", 3)])
-"""The hours are, in order: as in the history, one earlier and one later."""
+_CLOCK = np.dtype([("hour", "i8"), ("leads", "f8", 3), ("tick", "i8")])
+"""The hours are, in order: as in the history, one earlier and one later. A tick that is sent in parts votes once."""
 
 
 class Clocks:
     def __init__(self, state: State, profile: Array, settings: SeriesSettings) -> None:
         self._profile, self._clocks = profile, state.small("series clocks", _CLOCK, profile.shape[1])
-        days = settings.period * settings.grid.step / _DAY if settings.grid.timed else 0.0
-        daily = days >= 1 and abs(days - round(days)) < 1e-6
-        self._bins = round(len(profile) * _HOUR / (days * _DAY)) if daily else 0
+        self._bins = round(len(profile) / (24 * settings.days)) if settings.days else 0
         """Of the profile, in an hour. 0 where the season is not one of whole days."""
         apart = ((profile - np.roll(profile, self._bins, axis=0)) ** 2).mean(axis=0, dtype=np.float64)
-        self._enough = _DAYS * _DAY / settings.grid.step * (apart + FLOOR**2)
+        self._enough = _DAYS * 86_400 / settings.grid.step * (apart + FLOOR**2)
 
     def at(self, phases: Array) -> Array:
         """(rows, series): the phase of each series, by its present hour."""
@@ -36,12 +33,12 @@ class Clocks:
         own: Array = by_hour[:, self._clocks["hour"]]
         return own
 
-    def follow(self, phases: Array, standard: Array, moved: Array) -> Array:
+    def follow(self, ticks: Array, phases: Array, standard: Array, moved: Array) -> Array:
         """The same, while the rows vote. After a row at which the whole season has `moved`, all begin again."""
         if not self._bins:
             return self.at(phases)
         own = np.empty(standard.shape, np.int64)
-        _vote(self._clocks, self._enough, self._profile, self._bins, phases, standard, moved, own)
+        _vote(self._clocks, self._enough, self._profile, self._bins, ticks, phases, standard, moved, own)
         return own
 
 
@@ -53,7 +50,15 @@ def _set(clock: Record, hour: int) -> None:
 
 @kernel
 def _vote(
-    clocks: Array, enough: Array, profile: Array, bins: int, phases: Array, standard: Array, moved: Array, own: Array
+    clocks: Array,
+    enough: Array,
+    profile: Array,
+    bins: int,
+    ticks: Array,
+    phases: Array,
+    standard: Array,
+    moved: Array,
+    own: Array,
 ) -> None:
     for row, phase in enumerate(phases):
         places = (phase, (phase + bins) % len(profile), (phase - bins) % len(profile))
@@ -62,7 +67,8 @@ def _vote(
             own[row, series], present = places[clock.hour], profile[places[clock.hour], series]
             if moved[row]:
                 _set(clock, 0)
-            elif not np.isnan(value):
+            elif ticks[row] != clock.tick and not np.isnan(value):
+                clock.tick = ticks[row]
                 for hour in range(len(places)):
                     other = profile[places[hour], series]
                     most = (other - present) ** 2

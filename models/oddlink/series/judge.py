@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from oddlink.alerting.calibration import CURVE, HALF_LIFE, SCORE_TAIL, calibrated, observe, refit
+from oddlink.alerting.grouping import SETTLED
 from oddlink.alerting.threshold import ALARM, PEAK, note_score, set_rule
 from oddlink.compiled import Array, Record, kernel
 from oddlink.events.times import COUNTS_BELOW
@@ -104,6 +105,11 @@ class Judge:
     def high_scores(self) -> float:
         """The recent share of scores above 2, over the 1% that is expected."""
         return 100 * float(self._judge["high_share"][0])
+
+    def is_newcomer(self, series: int) -> bool:
+        """Whether it began to err only when scores had been high for long."""
+        erred = max(self.runs["rows"][series], self._bursts["streak"][series])  # a frozen set counts only the second
+        return bool(self._judge["run"][0] - erred > SETTLED)
 
     def judge(self, rows: Rows, start: int, frozen: bool, bands: Array) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on.

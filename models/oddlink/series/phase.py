@@ -39,9 +39,20 @@ def phases_of(ticks: Array, period: float) -> Array:
     return phases
 
 
+def cycles_of(settings: SeriesSettings) -> int:
+    """Phases run on through so many seasons before they begin again: a week, where the season is a day."""
+    return 7 if settings.days == 1 else 1
+
+
+def running_phases(ticks: Array, settings: SeriesSettings) -> Array:
+    cycles = (ticks + 0.5) // (settings.period or 1) % cycles_of(settings)
+    phases: Array = cycles.astype(np.int64) * bins_of(settings.period) + phases_of(ticks, settings.period)
+    return phases
+
+
 def usual_at(profile: Array, phases: Array) -> Array:
-    """Of (rows, series) phases."""
-    return np.take_along_axis(profile, phases, axis=0)
+    """Of (rows, series) running phases."""
+    return np.take_along_axis(profile, phases % len(profile), axis=0)
 
 
 def sketch_of(profile: Array) -> dict[str, Array]:
@@ -52,16 +63,18 @@ def sketch_of(profile: Array) -> dict[str, Array]:
 
 
 class Season:
-    """Gives the phase of each series in each row."""
+    """Gives the running phase of each series in each row."""
 
     def __init__(self, state: State, weights: dict[str, Array], settings: SeriesSettings) -> None:
-        self._period, self._clocks = settings.period, Clocks(state, weights["profile"], settings)
+        self._settings, self._period = settings, settings.period
+        self._clocks = Clocks(state, weights["profile"], settings)
         self._profile, self._directions, self._course = weights["profile"], weights["directions"], weights["course"]
         self._lock = state.small("series phase", _LOCK, 1)
         self._misfit = state.small("series misfit", np.float64, len(self._profile))
 
-    def settle(self, standard: Array, usual: Array, on_trial: bool) -> None:
-        """Measure the history's misfit. On trial, the first rows to come need not begin where it ended."""
+    def settle(self, standard: Array, ticks: Array, usual: Array, on_trial: bool) -> None:
+        """Take in the history, whose clocks may have changed. On trial, the next rows need not begin where it ended."""
+        self._clocks.follow(ticks, phases_of(ticks, self._period), standard, np.zeros(len(ticks), bool))
         apart = np.nan_to_num(np.clip(standard, -_CLIP, _CLIP) - np.clip(usual, -_CLIP, _CLIP))
         self._lock["usual_misfit"] = ((apart @ self._directions.T) ** 2).sum(axis=1).mean()
         self._lock["on_trial"] = on_trial
@@ -75,11 +88,17 @@ class Season:
             self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
             np.empty(len(self._course)), moved,
         )  # fmt: skip
-        return self._clocks.follow(phases, standard, moved)
+        return self._running(ticks, self._clocks.follow(ticks, phases, standard, moved))
 
     def at(self, ticks: Array) -> Array:
         """By the present shift."""
-        return self._clocks.at((phases_of(ticks, self._period) + self._lock["shift"][0]) % len(self._profile))
+        return self._running(ticks, self._clocks.at(phases_of(ticks, self._period) + self._lock["shift"][0]))
+
+    def _running(self, ticks: Array, phases: Array) -> Array:
+        """The running phases that are nearest to the ticks' own."""
+        bins, unshifted = len(self._profile), running_phases(ticks, self._settings)[:, None]
+        running: Array = unshifted + (phases - unshifted + bins // 2) % bins - bins // 2
+        return running
 
 
 @kernel

@@ -25,7 +25,7 @@ from oddlink.series.expecting import expected_rows
 from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
-from oddlink.series.history import History, Scaling
+from oddlink.series.history import History, Scaling, ticks_of
 from oddlink.series.inputs import rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
@@ -41,7 +41,7 @@ from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
-_FLAGS = ("late", "gap", "missing", "unknown-series", "muted")
+_FLAGS = ("late", "gap", "missing", "unknown-series", "muted", "new-fault")
 _TALLY = np.dtype([("rows", "i8"), ("fitted_at", "i8"), ("frozen", "i8")])
 
 
@@ -87,7 +87,9 @@ class SeriesScorer:
         """Training's last step: take in the history, with what was expected of it."""
         assert history.t is not None
         self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
-        self._season.settle(rows.observed, usual, on_trial=history.t[-1] < COUNTS_BELOW)
+        self._season.settle(
+            rows.observed, ticks_of(history.t, self.settings.grid), usual, on_trial=history.t[-1] < COUNTS_BELOW
+        )
         given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
         self.memory.take(history[given])
         last = given[-self.recent.room :]
@@ -168,6 +170,9 @@ class SeriesScorer:
                 misfits, deviations = np.minimum((misfits, deviations), without)
                 if self._judge.score_of(misfits) < rows.levels[row]:
                     return
+            if self._judge.is_newcomer(self.columns[alert.source]):
+                scores.raised["new-fault"][chosen[row]] = True
+                alert.flags = result.flags = scores.flags_of(chosen[row])
             scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
             if learn and record:
                 self.casebook.file(alert)

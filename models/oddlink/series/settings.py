@@ -80,6 +80,12 @@ class SeriesSettings(msgspec.Struct, kw_only=True):
     keep_rows: int
 
     @property
+    def days(self) -> int:
+        """Of the season. 0 unless rows have times and it is one of whole days."""
+        days = self.period * self.grid.step / 86_400
+        return round(days) if self.grid.timed and abs(days - round(days)) < 1e-6 else 0
+
+    @property
     def lasting_rows(self) -> int:
         """A change that has held for so many rows is the new normal."""
         return int(_LASTING_SHARE * self.error_window)

@@ -24,7 +24,7 @@ from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_
 from oddlink.series.linear import ALONE
 from oddlink.series.phase import phases_of, sketch_of
 from oddlink.series.profile import fit_profile, sharp_points
-from oddlink.series.routine import add_routine, fit_routine
+from oddlink.series.routine import fit_routine
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.season import FEWEST_CYCLES, find_period
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
@@ -83,9 +83,7 @@ def train(
     weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period, sharp)
     profile = fit_profile(standard, ticks, period, sharp, lesson.taught)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
-    rows, phases = Rows.of(standard, moves, expectation), phases_of(ticks, period)
-    weights |= {"profile": profile, **sketch_of(profile), **fit_routine(rows, phases, period if grid.timed else 0.0)}
-    add_routine(rows, weights, np.broadcast_to(phases[:, None], standard.shape))
+    weights |= {"profile": profile, **sketch_of(profile)}
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
     if detector.uses_graph:
         alone = _cross_fitted(ALONE, lesson, scaling, ticks, period, sharp)[1]
@@ -110,7 +108,8 @@ def train(
         error_window=options.error_window or min(max(len(history), 2000), _FORTNIGHT),
         keep_rows=options.keep_rows or max(min(_FORTNIGHT, _KEPT_VALUES // len(history.names)), 2 * options.window),
     )
-    state = State()
+    state, rows = State(), Rows.of(standard, moves, expectation)
+    weights |= fit_routine(rows, ticks, settings)
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
