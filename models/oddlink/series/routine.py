@@ -18,6 +18,8 @@ _LEEWAYS = (2, 10)
 """Rows by which a job may be early or late. The second is for what the first leaves."""
 _MOST_LEEWAY, _MOST_PHASES = 1 / 48, 0.5
 """Shares of the season. Errors that are near more of it than the second are the series' noise."""
+_SAMPLED = 2000
+"""Errors, for a first look that passes over most series."""
 _ROUNDS = 3
 """The largest errors are taken out of the scale by which the next are found."""
 _KINDS = {"routine": 1, "weekly_routine": 7}
@@ -75,8 +77,9 @@ def _recurring(errors: Array, cycles: Array, period: float) -> Array:
     doubt, known = np.zeros(len(cycles), np.float32), ~np.isnan(errors)
     if not known.any():
         return doubt
-    sizes = np.abs(errors - np.median(errors[known]))
-    least = CLIP * np.hypot(np.median(sizes[known]), FLOOR)
+    sample = errors[known][:: known.sum() // _SAMPLED | 1]
+    low, middle, high = np.sort(sample)[[len(sample) // 6, len(sample) // 2, 5 * len(sample) // 6]]
+    sizes, least = np.abs(errors - middle), CLIP * np.hypot((high - low) / 2, FLOOR)
     for leeway in _LEEWAYS:
         if np.count_nonzero(sizes > least) <= known.sum() / period / 2:  # too few for half of the cycles
             break
@@ -86,8 +89,7 @@ def _recurring(errors: Array, cycles: Array, period: float) -> Array:
             found = ndimage.maximum_filter1d(found, 2 * round(leeway * len(cycles) / period) + 1, mode="wrap")
         if np.count_nonzero(np.maximum(doubt, found)) <= _MOST_PHASES * len(cycles):
             doubt = np.maximum(doubt, found)
-        covered = cycles[doubt > 0][np.append(sizes, 0)[cycles[doubt > 0]] <= 2 * doubt[doubt > 0, None]]
-        sizes[covered[covered >= 0]] = 0.0
+        sizes[cycles[(cycles >= 0) & (sizes[cycles] <= 2 * doubt[:, None])]] = 0.0  # these are covered
     return doubt
 
 
