@@ -10,18 +10,17 @@ import numpy as np
 from oddlink.bundle import Bundle, Model
 from oddlink.compiled import Array
 from oddlink.errors import TrainingError
-from oddlink.events.times import COUNTS_BELOW
 from oddlink.progress import Progress, silent
 from oddlink.series import graphs
 from oddlink.series.batch import MAX_SERIES, usable
 from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
-from oddlink.series.episodes import Episodes
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
+from oddlink.series.notes import note_counters, note_episodes, note_series
 from oddlink.series.phase import phases_of, sketch_of
 from oddlink.series.profile import fit_profile, sharp_points
 from oddlink.series.routine import fit_routine
@@ -44,7 +43,6 @@ _FOLDS = 3
 _HELPED = 0.1
 """The share of a series' held-out squared error that the graph must take away, in every fold."""
 _CHANGE_ROWS = 32
-_NAMES_SHOWN, _EPISODES_SHOWN = 5, 3
 
 
 def train(
@@ -63,7 +61,7 @@ def train(
     values, ticks = on_grid(history.values, ticks, options.window)
     wild = glitches(values)
     values[wild] = np.nan
-    _note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.sum(axis=0))
+    note_series(notes, "hold a few values far beyond all others, which are left out", history.names, wild.sum(axis=0))
     scaling = Scaling.fit(values)
     standard = scaling.standard(values)
     span, period = ticks[-1] - ticks[0] + 1, options.period
@@ -94,11 +92,8 @@ def train(
                 "the graph adds nothing on this history: on held-out rows, no series is predicted better with its "
                 "neighbors than from its own past and the season"
             )
-    _note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
-    steps = np.diff(filled, axis=0)
-    rises, falls = (steps > 0).mean(axis=0), (steps < 0).mean(axis=0)
-    counters = (rises > 0.02) & (falls < 0.004 * rises) & (falls < 0.001)
-    _note_series(notes, "only grow, and will leave their range: give a counter's rate instead", history.names, counters)
+    note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
+    note_counters(notes, history.names, filled)
 
     settings = SeriesSettings(
         names=history.names,
@@ -114,7 +109,7 @@ def train(
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
     SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
-    _note_episodes(notes, on_ticks, rows, grid.timed)
+    note_episodes(notes, on_ticks, rows, grid.timed)
     return Bundle.of(state, facts)
 
 
@@ -150,7 +145,7 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     kept = np.array([len(np.unique(ticks[seen])) >= _FEWEST_VALUES for seen in ~np.isnan(values.T)], bool)
     if not kept.any():
         raise TrainingError(f"no series has {_FEWEST_VALUES} values")
-    _note_series(notes, f"have fewer than {_FEWEST_VALUES} values, and are left out", history.names, ~kept)
+    note_series(notes, f"have fewer than {_FEWEST_VALUES} values, and are left out", history.names, ~kept)
     names = list(itertools.compress(history.names, kept))
     if options.topology is not None:
         header = set(names).isdisjoint(options.topology[0] if options.topology else ())
@@ -158,28 +153,8 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
         strange = ~np.isin(given, names)
         if not any(first != second and {first, second}.issubset(names) for first, second in options.topology):
             raise TrainingError(f"no edge of the topology joins two of the series, such as {names[0]!r}")
-        _note_series(notes, "are in the topology and not in the history", given, strange)
+        note_series(notes, "are in the topology and not in the history", given, strange)
     return History(names, values[:, kept]), grid, ticks
-
-
-def _note_series(notes: list[str], what: str, names: list[str], chosen: Array) -> None:
-    if found := list(itertools.compress(names, chosen)):
-        more = f" and {len(found) - _NAMES_SHOWN} more" if len(found) > _NAMES_SHOWN else ""
-        notes.append(f"these series {what}: {', '.join(found[:_NAMES_SHOWN])}{more}")
-
-
-def _note_episodes(notes: list[str], history: History, rows: Rows, timed: bool) -> None:
-    assert history.t is not None
-    cases = []
-    for episode in Episodes(rows.misfits).incidents[:_EPISODES_SHOWN]:
-        name, t = history.names[np.nansum(rows.deviations[episode], axis=(0, 1)).argmax()], history.t[episode.start]
-        start = f"{t.astype('datetime64[s]')}Z" if timed and t >= COUNTS_BELOW else f"{t:.10g}"
-        cases.append(f"{name} for {episode.stop - episode.start:,} rows from {start}")
-    if cases:
-        notes.append(
-            "the history seems to hold incidents, which hardly raise the threshold but blunt their own series; "
-            f"the longest: {'; '.join(cases)}"
-        )
 
 
 def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Graph | None:
