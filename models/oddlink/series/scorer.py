@@ -172,7 +172,7 @@ class SeriesScorer:
                     return
             if self._judge.is_newcomer(self.columns[alert.source]):
                 scores.raised["new-fault"][chosen[row]] = True
-                alert.flags = result.flags = scores.flags_of(chosen[row])
+                alert.flags = result.flags = [*alert.flags, "new-fault"]
             scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
             if learn and record:
                 self.casebook.file(alert)
