@@ -93,7 +93,9 @@ def test_a_week_is_preferred_to_a_day_only_where_weekends_differ():
 
 
 def test_times_that_jitter_give_the_step_and_its_offset():
-    grid = grid_of(1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500), np.ones((500, 1)))
+    grid = grid_of(
+        1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500), np.zeros((500, 1), bool)
+    )
     assert grid.step == 15
     assert (grid.origin - 1e9) % 15 == pytest.approx(7, abs=0.2)
 

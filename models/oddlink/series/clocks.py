@@ -29,8 +29,7 @@ class Clocks:
 
     def at(self, phases: Array) -> Array:
         """(rows, series): the phase of each series, by its present hour."""
-        by_hour = (phases[:, None] + [0, self._bins, -self._bins]) % len(self._profile)
-        own: Array = by_hour[:, self._clocks["hour"]]
+        own: Array = self._by_hour(phases)[:, self._clocks["hour"]]
         return own
 
     def follow(self, ticks: Array, phases: Array, standard: Array, moved: Array) -> Array:
@@ -38,8 +37,12 @@ class Clocks:
         if not self._bins:
             return self.at(phases)
         own = np.empty(standard.shape, np.int64)
-        _vote(self._clocks, self._enough, self._profile, self._bins, ticks, phases, standard, moved, own)
+        _vote(self._clocks, self._enough, self._profile, ticks, self._by_hour(phases), standard, moved, own)
         return own
+
+    def _by_hour(self, phases: Array) -> Array:
+        by_hour: Array = (phases[:, None] + [0, self._bins, -self._bins]) % len(self._profile)
+        return by_hour
 
 
 @kernel
@@ -50,18 +53,11 @@ def _set(clock: Record, hour: int) -> None:
 
 @kernel
 def _vote(
-    clocks: Array,
-    enough: Array,
-    profile: Array,
-    bins: int,
-    ticks: Array,
-    phases: Array,
-    standard: Array,
-    moved: Array,
-    own: Array,
+    clocks: Array, enough: Array, profile: Array, ticks: Array, phases: Array, standard: Array, moved: Array, own: Array
 ) -> None:
-    for row, phase in enumerate(phases):
-        places = (phase, (phase + bins) % len(profile), (phase - bins) % len(profile))
+    """`phases` are (rows, hours)."""
+    for row in range(len(phases)):
+        places = phases[row]
         for series in range(len(clocks)):
             clock, value = clocks[series], standard[row, series]
             own[row, series], present = places[clock.hour], profile[places[clock.hour], series]

@@ -50,12 +50,12 @@ def strays(t: Array) -> Array:
     return found
 
 
-def grid_of(t: Array, values: Array) -> Grid:
-    """The grid that fits sorted times, of which at least two differ.
+def grid_of(t: Array, missing: Array) -> Grid:
+    """The grid that fits sorted times, of which at least two differ. `missing` is (rows, series).
 
     Where scrapes at different seconds were joined, no series has every row. The fullest then gives the times.
     """
-    own = np.unique(t[~np.isnan(values[:, np.isnan(values).sum(axis=0).argmin()])])
+    own = np.unique(t[~missing[:, missing.sum(axis=0).argmin()]])
     if len(own) > 2 and np.quantile(np.diff(own), 0.1) > 1.1 * np.quantile(np.diff(np.unique(t)), 0.5, method="lower"):
         t = own
     gaps = np.diff(t)

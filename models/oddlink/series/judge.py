@@ -72,7 +72,7 @@ class Judge:
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
 
-    def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> None:
+    def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> Episodes:
         """Start from the errors of a history, which should come from models that had not seen it."""
         fit_errors(self.errors, rows, constant)
         self._bursts["exempt"] = constant
@@ -96,6 +96,7 @@ class Judge:
         self.curve[1] = self.curve[0]
         set_rule(self.alarm[0], threshold, self.curve[0])
         rows.levels[:] = self.level
+        return episodes
 
     @property
     def level(self) -> float:

@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.events.times import COUNTS_BELOW
+from oddlink.events.times import COUNTS_BELOW, rfc3339
 from oddlink.series.deviations import Rows
-from oddlink.series.episodes import Episodes
 from oddlink.series.history import History
 
 _NAMES_SHOWN, _EPISODES_SHOWN = 5, 3
@@ -19,12 +18,12 @@ def note_series(notes: list[str], what: str, names: list[str], chosen: Array) ->
         notes.append(f"these series {what}: {', '.join(found[:_NAMES_SHOWN])}{more}")
 
 
-def note_episodes(notes: list[str], history: History, rows: Rows, timed: bool) -> None:
+def note_episodes(notes: list[str], history: History, rows: Rows, incidents: list[slice], timed: bool) -> None:
     assert history.t is not None
     cases = []
-    for episode in Episodes(rows.misfits).incidents[:_EPISODES_SHOWN]:
+    for episode in incidents[:_EPISODES_SHOWN]:
         name, t = history.names[np.nansum(rows.deviations[episode], axis=(0, 1)).argmax()], history.t[episode.start]
-        start = f"{t.astype('datetime64[s]')}Z" if timed and t >= COUNTS_BELOW else f"{t:.10g}"
+        start = rfc3339(int(t)) if timed and t >= COUNTS_BELOW else f"{t:.10g}"
         cases.append(f"{name} for {episode.stop - episode.start:,} rows from {start}")
     if cases:
         notes.append(

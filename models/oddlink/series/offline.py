@@ -33,7 +33,7 @@ def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
             notes.append(f"{what}: {', '.join(names[:5])}" + (f" and {len(names) - 5} more" if len(names) > 5 else ""))
     if history.t is not None and scorer.settings.grid.timed and len(np.unique(history.t)) > 11:
         order = np.argsort(history.t)[: np.count_nonzero(~np.isnan(history.t))]
-        step, trained = grid_of(history.t[order], history.values[order]).step, scorer.settings.grid.step
+        step, trained = grid_of(history.t[order], np.isnan(history.values)[order]).step, scorer.settings.grid.step
         if not 0.75 < step / trained < 1.5:
             notes.append(f"the rows are {step:g} s apart, and the model was trained on steps of {trained:g} s")
     return notes

@@ -82,21 +82,23 @@ class Season:
     def phases(self, standard: Array, ticks: Array, learn: bool) -> Array:
         if not (self._period and learn):
             return self.at(ticks)
-        phases, block = phases_of(ticks, self._period), max(_FEWEST_ROWS, round(self._period))
+        unshifted = running_phases(ticks, self._settings)
+        phases, block = unshifted % len(self._profile), max(_FEWEST_ROWS, round(self._period))
         moved = np.empty(len(phases), np.bool_)
         _follow(
             self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
             np.empty(len(self._course)), moved,
         )  # fmt: skip
-        return self._running(ticks, self._clocks.follow(ticks, phases, standard, moved))
+        return self._running(unshifted, self._clocks.follow(ticks, phases, standard, moved))
 
     def at(self, ticks: Array) -> Array:
         """By the present shift."""
-        return self._running(ticks, self._clocks.at(phases_of(ticks, self._period) + self._lock["shift"][0]))
+        unshifted = running_phases(ticks, self._settings)
+        return self._running(unshifted, self._clocks.at(unshifted + self._lock["shift"][0]))
 
-    def _running(self, ticks: Array, phases: Array) -> Array:
-        """The running phases that are nearest to the ticks' own."""
-        bins, unshifted = len(self._profile), running_phases(ticks, self._settings)[:, None]
+    def _running(self, unshifted: Array, phases: Array) -> Array:
+        """The running phases that are nearest to the rows' unshifted ones."""
+        bins, unshifted = len(self._profile), unshifted[:, None]
         running: Array = unshifted + (phases - unshifted + bins // 2) % bins - bins // 2
         return running
 

@@ -83,10 +83,10 @@ class SeriesScorer:
         self._tally = state.small("tally", _TALLY, 1)
         self._take_glance()
 
-    def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> None:
-        """Training's last step: take in the history, with what was expected of it."""
+    def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> list[slice]:
+        """Training's last step: take in the history, with what was expected of it. Returns its incidents' rows."""
         assert history.t is not None
-        self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
+        episodes = self._judge.fit(rows, self._scaling.constant, self.settings, threshold)
         self._season.settle(
             rows.observed, ticks_of(history.t, self.settings.grid), usual, on_trial=history.t[-1] < COUNTS_BELOW
         )
@@ -96,6 +96,7 @@ class SeriesScorer:
         rows = Rows(*(each[last] for each in rows))
         deviations = pooled(rows.deviations, self._detector.views)
         self._remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
+        return episodes.incidents
 
     def score(
         self, batch: SeriesBatch, *, learn: bool = True, explain: Explain = "alerts", record: bool = True

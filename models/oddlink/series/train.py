@@ -78,13 +78,14 @@ def train(
 
     # Rows without times cannot be placed in the season to the very row.
     sharp = sharp_points(standard, ticks, period) & grid.timed
-    weights, expectation, usual, moves = _cross_fitted(detector, lesson, scaling, ticks, period, sharp)
+    usual = _held_out_usual(standard, ticks, period, sharp)
+    weights, expectation, moves = _cross_fitted(detector, lesson, scaling, usual)
     profile = fit_profile(standard, ticks, period, sharp, lesson.taught)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
     weights |= {"profile": profile, **sketch_of(profile)}
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
     if detector.uses_graph:
-        alone = _cross_fitted(ALONE, lesson, scaling, ticks, period, sharp)[1]
+        alone = _cross_fitted(ALONE, lesson, scaling, usual)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
         del alone
         if not facts["helped"]:
@@ -108,8 +109,8 @@ def train(
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
-    SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
-    note_episodes(notes, on_ticks, rows, grid.timed)
+    incidents = SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
+    note_episodes(notes, on_ticks, rows, incidents, grid.timed)
     return Bundle.of(state, facts)
 
 
@@ -138,7 +139,7 @@ def _prepared(history: History, options: SeriesOptions, notes: list[str]) -> tup
     if moments < fewest:
         times = "" if moments == len(history) else " with different times"
         raise TrainingError(f"training needs at least {fewest} rows{times}, and there are {moments}")
-    grid = history.grid or (Grid() if history.t is None else grid_of(history.t, values))
+    grid = history.grid or (Grid() if history.t is None else grid_of(history.t, np.isnan(values)))
     ticks = np.arange(len(history)) if history.t is None else ticks_of(history.t, grid)
     if shared := int((np.diff(ticks) == 0).sum()):
         notes.append(f"{shared:,} rows fall in the same step of {grid.step:g} s as another, and are laid over it")
@@ -179,10 +180,26 @@ def _folds(rows: int) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(np.linspace(0, rows, _FOLDS + 1).astype(int).tolist()))
 
 
+def _splits(rows: int) -> Iterator[tuple[slice, Array]]:
+    """Each fold, and which rows are outside it."""
+    for fold in _folds(rows):
+        taught = np.ones(rows, bool)
+        taught[fold] = False
+        yield fold, taught
+
+
+def _held_out_usual(standard: Array, ticks: Array, period: float, sharp: Array) -> Array:
+    """For each third of the history, what the rest finds usual."""
+    usual = np.empty_like(standard)
+    for fold, taught in _splits(len(standard)):
+        usual[fold] = fit_profile(standard, ticks, period, sharp, taught)[phases_of(ticks[fold], period)]
+    return usual
+
+
 def _cross_fitted(
-    detector: Detector, lesson: Lesson, scaling: Scaling, ticks: Array, period: float, sharp: Array
-) -> tuple[Weights, Expectation, Array, Array]:
-    """The weights to serve, and for each third of the history what a fit to the rest expects and finds usual.
+    detector: Detector, lesson: Lesson, scaling: Scaling, usual: Array
+) -> tuple[Weights, Expectation, Array]:
+    """The weights to serve, and for each third of the history what a fit to the rest expects, and the rows' moves.
 
     Errors on the rows that a model was fitted to are too small, and would make every later row look odd.
     """
@@ -192,12 +209,8 @@ def _cross_fitted(
     padded = np.concatenate([np.full((window, size), np.nan, np.float32), lesson.standard])
     windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
     expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
-    usual, moves = np.empty_like(lesson.standard), np.empty((rows, 2, size), np.float32)
-    for fold in _folds(rows):
-        taught = lesson.taught.copy()
-        taught[fold] = False
-        profile = fit_profile(lesson.standard, ticks, period, sharp, taught)
-        usual[fold] = profile[phases_of(ticks[fold], period)]
+    moves = np.empty((rows, 2, size), np.float32)
+    for fold, taught in _splits(rows):
         fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
         for start in range(fold.start, fold.stop, rows_at_once(window, size)):
             block = slice(start, min(start + rows_at_once(window, size), fold.stop))
@@ -205,7 +218,7 @@ def _cross_fitted(
             expectation.values[block], expectation.doubt[block] = detector.expectation(fitted, inputs)
             moves[block] = moves_of(lesson.standard[block], inputs)
             lesson.progress(stage, block.stop, rows)
-    return weights, expectation, usual, moves
+    return weights, expectation, moves
 
 
 def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:
