@@ -12,7 +12,7 @@ from oddlink.series.routine import add_routine
 
 
 def expected_rows(detector: Detector, weights: Weights, windows: Array, phases: Array, scaling: Scaling) -> Rows:
-    rows = _unspoiled(detector, weights, windows, usual_at(weights["profile"], phases), scaling)
+    rows = _unspoiled(detector, weights, windows, usual_at(weights, phases), scaling)
     add_routine(rows, weights, phases, len(weights["profile"]))
     return rows
 

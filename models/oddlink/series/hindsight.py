@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
+from oddlink.series.detector import Weights
 from oddlink.series.deviations import CLIP, FLOOR, Rows
 from oddlink.series.history import Scaling
 from oddlink.series.inputs import USUAL
@@ -29,7 +30,7 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class Hindsight:
     memory: Memory
-    profile: Array
+    weights: Weights
     phases_at: Callable[[Array], Array]
     """Takes ticks."""
     expect: Callable[[Array, Array, Scaling], Rows]
@@ -43,7 +44,7 @@ class Hindsight:
         # Unevenly spaced, to fall in with no cycle. NumPy promises that this generator never changes.
         chosen = np.sort(np.random.RandomState(0).permutation(len(ticks))[:_SAMPLED_ROWS])
         known = np.count_nonzero(~np.isnan(values[chosen]), axis=0) >= _FEWEST_VALUES
-        return Stretch(values, usual_at(self.profile, self.phases_at(ticks)), ticks[chosen], known)
+        return Stretch(values, usual_at(self.weights, self.phases_at(ticks)), ticks[chosen], known)
 
     def off_course(self, stretch: Stretch, scaling: Scaling, course: Array | float = 0.0) -> Array:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from oddlink.compiled import Array, Record, kernel
 from oddlink.series.clocks import Clocks
+from oddlink.series.detector import Weights
 from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
 
+NO_WEEKEND = -1
 _MOST_BINS = 2016
 """A week of five-minute rows."""
 _DIRECTIONS = 4
@@ -50,9 +52,20 @@ def running_phases(ticks: Array, settings: SeriesSettings) -> Array:
     return phases
 
 
-def usual_at(profile: Array, phases: Array) -> Array:
+def on_weekend(starts: Array, phases: Array, bins: int) -> Array:
+    """Of (rows, series) running phases, by those at which each series' weekend starts."""
+    resting: Array = ((phases - starts) % (7 * bins) < 2 * bins) & (starts != NO_WEEKEND)
+    return resting
+
+
+def usual_at(weights: Weights, phases: Array) -> Array:
     """Of (rows, series) running phases."""
-    return np.take_along_axis(profile, phases % len(profile), axis=0)
+    bins = len(weights["profile"])
+    usual = np.take_along_axis(weights["profile"], phases % bins, axis=0)
+    if "weekend" in weights:
+        resting = on_weekend(weights["weekend_starts"], phases, bins)
+        np.copyto(usual, np.take_along_axis(weights["weekend"], phases % bins, axis=0), where=resting)
+    return usual
 
 
 def sketch_of(profile: Array) -> dict[str, Array]:
@@ -65,15 +78,17 @@ def sketch_of(profile: Array) -> dict[str, Array]:
 class Season:
     """Gives the running phase of each series in each row."""
 
-    def __init__(self, state: State, weights: dict[str, Array], settings: SeriesSettings) -> None:
+    def __init__(self, state: State, weights: Weights, settings: SeriesSettings) -> None:
         self._settings, self._period = settings, settings.period
         self._clocks = Clocks(state, weights["profile"], settings)
         self._profile, self._directions, self._course = weights["profile"], weights["directions"], weights["course"]
+        self._weekend_starts = weights.get("weekend_starts")
         self._lock = state.small("series phase", _LOCK, 1)
         self._misfit = state.small("series misfit", np.float64, len(self._profile))
 
     def settle(self, standard: Array, ticks: Array, usual: Array, on_trial: bool) -> None:
         """Take in the history, whose clocks may have changed. On trial, the next rows need not begin where it ended."""
+        standard = self._on_weekdays(standard, running_phases(ticks, self._settings))
         self._clocks.follow(ticks, phases_of(ticks, self._period), standard, np.zeros(len(ticks), bool))
         apart = np.nan_to_num(np.clip(standard, -_CLIP, _CLIP) - np.clip(usual, -_CLIP, _CLIP))
         self._lock["usual_misfit"] = ((apart @ self._directions.T) ** 2).sum(axis=1).mean()
@@ -84,7 +99,7 @@ class Season:
             return self.at(ticks)
         unshifted = running_phases(ticks, self._settings)
         phases, block = unshifted % len(self._profile), max(_FEWEST_ROWS, round(self._period))
-        moved = np.empty(len(phases), np.bool_)
+        moved, standard = np.empty(len(phases), np.bool_), self._on_weekdays(standard, unshifted)
         _follow(
             self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
             np.empty(len(self._course)), moved,
@@ -95,6 +110,12 @@ class Season:
         """By the present shift."""
         unshifted = running_phases(ticks, self._settings)
         return self._running(unshifted, self._clocks.at(unshifted + self._lock["shift"][0]))
+
+    def _on_weekdays(self, standard: Array, unshifted: Array) -> Array:
+        """A weekend's values say nothing of where the other days' profile lies."""
+        if self._weekend_starts is None:
+            return standard
+        return np.where(on_weekend(self._weekend_starts, unshifted[:, None], len(self._profile)), np.nan, standard)
 
     def _running(self, unshifted: Array, phases: Array) -> Array:
         """The running phases that are nearest to the rows' unshifted ones."""

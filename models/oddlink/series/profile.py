@@ -1,11 +1,15 @@
-"""Each series' usual course through the season."""
+"""Each series' usual course through the season, and through its weekend's days where those differ."""
 
 import numpy as np
 from scipy import ndimage
 
 from oddlink.compiled import Array
+from oddlink.series.detector import Weights
 from oddlink.series.deviations import FLOOR
-from oddlink.series.phase import bins_of, phases_of
+from oddlink.series.folds import FOLDS, splits
+from oddlink.series.phase import bins_of, on_weekend, phases_of, running_phases, sketch_of
+from oddlink.series.settings import SeriesSettings
+from oddlink.series.weekends import weekend_starts
 
 _POOLED = 24
 """Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
@@ -15,28 +19,51 @@ _RUNS_A_SEASON = 12
 """A job that runs so often is learned again as bursts if it moves. A rarer one would then alert until a refit."""
 
 
-def fit_profile(standard: Array, ticks: Array, period: float, sharp: Array, taught: Array) -> Array:
-    """(bins, series): the median at each phase, smoothed where it is not `sharp`. With no season there is one bin.
+def fit_profiles(standard: Array, ticks: Array, settings: SeriesSettings) -> tuple[Weights, Array]:
+    """The (bins, series) profiles, and for each value what is usual by the rows outside its fold.
 
-    It is smoothed as widely whichever rows are `taught`, or a spike would spread past its sharp points.
+    A profile is the median at each phase, smoothed where it is not sharp. With no season there is one bin.
     """
-    medians = _medians(standard[taught], ticks[taught], period)[0]
-    profile: Array = np.where(sharp, medians, _smoothed(medians, len(standard)))
-    return profile
+    period, starts = settings.period, weekend_starts(standard, ticks, settings)
+    phases, bins = phases_of(ticks, period), bins_of(period)
+    resting = on_weekend(starts, running_phases(ticks, settings)[:, None], bins)
+    working = np.where(resting, np.nan, standard)
+    medians, spreads = _medians(working, phases, bins)
+    # Rows without times cannot be placed in the season to the very row.
+    sharp = _sharp_points(medians, spreads, len(standard)) & settings.grid.timed
+
+    def profile_of(by_phase: Array) -> Array:
+        """It is smoothed as widely in every fold, or a spike would spread past its sharp points."""
+        return np.where(sharp, by_phase, _smoothed(by_phase, len(standard)))
+
+    usual = np.empty_like(standard)
+    for fold, taught in splits(len(standard)):
+        usual[fold] = profile_of(_medians(working[taught], phases[taught], bins)[0])[phases[fold]]
+    weights = {"profile": profile_of(medians), **sketch_of(profile_of(medians))}
+    if (rows := np.flatnonzero(resting.any(axis=1))).size:
+        values, phases = np.where(resting[rows], standard[rows], np.nan), phases[rows]
+        weights |= {"weekend": profile_of(_medians(values, phases, bins, medians)[0]), "weekend_starts": starts}
+        days = (ticks[rows, None] + 0.5 - starts * period / bins) // period
+        for number in range(FOLDS):  # whole days in turn, since one third of the rows may hold the only weekend
+            held = resting[rows] & (days % FOLDS == number)
+            profile = profile_of(_medians(np.where(held, np.nan, values), phases, bins, medians)[0])
+            usual[rows] = np.where(held, profile[phases], usual[rows])
+    return weights, usual
 
 
-def sharp_points(standard: Array, ticks: Array, period: float) -> Array:
+def _sharp_points(medians: Array, spreads: Array, rows: int) -> Array:
     """(bins, series): the spikes and edges of frequent jobs, which every cycle has in the same rows."""
-    medians, spreads = _medians(standard, ticks, period)
-    chance = np.maximum(spreads, _smoothed(np.nan_to_num(spreads), len(standard), wider=5))
-    sharp = np.abs(medians - _smoothed(medians, len(standard))) > _SHARP * chance + FLOOR
+    chance = np.maximum(spreads, _smoothed(np.nan_to_num(spreads), rows, wider=5))
+    sharp = np.abs(medians - _smoothed(medians, rows)) > _SHARP * chance + FLOOR
     frequent: Array = sharp & np.all([part.any(axis=0) for part in np.array_split(sharp, _RUNS_A_SEASON)], axis=0)
     return frequent
 
 
-def _medians(standard: Array, ticks: Array, period: float) -> tuple[Array, Array]:
-    """And the spreads of the values about them: NaN where there are not two."""
-    bins, phases = bins_of(period), phases_of(ticks, period)
+def _medians(standard: Array, phases: Array, bins: int, umpire: Array | None = None) -> tuple[Array, Array]:
+    """And the spreads of the values about them: NaN where there are not two.
+
+    Between only two values the `umpire` decides, or half of a past incident would be expected ever after.
+    """
     order = np.argsort(phases, kind="stable")
     medians, spreads = np.full((2, bins, standard.shape[1]), np.nan, np.float32)
     columns = np.arange(standard.shape[1])
@@ -47,6 +74,8 @@ def _medians(standard: Array, ticks: Array, period: float) -> tuple[Array, Array
             medians[phase] = (ranked[(counts - 1) // 2, columns] + ranked[counts // 2, columns]) / 2
             inner = ranked[counts - 1 - counts // 5, columns] - ranked[counts // 5, columns]
             spreads[phase] = np.where(counts > 1, inner, np.nan)
+            if umpire is not None and len(rows) > 1:
+                np.copyto(medians[phase], np.clip(umpire[phase], ranked[0], ranked[1]), where=counts == 2)
     for series in np.flatnonzero(np.isnan(medians).any(axis=0)):
         known = np.flatnonzero(~np.isnan(medians[:, series]))
         medians[:, series] = np.interp(np.arange(bins), known, medians[known, series], period=bins) if len(known) else 0

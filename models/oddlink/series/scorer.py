@@ -75,8 +75,8 @@ class SeriesScorer:
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
-        profile, ordinary_move = self._weights["profile"], self._judge.errors["ordinary_move"][0]
-        hindsight = Hindsight(self.memory, profile, self._season.at, self._expected, self._at_once, ordinary_move)
+        move = self._judge.errors["ordinary_move"][0]
+        hindsight = Hindsight(self.memory, self._weights, self._season.at, self._expected, self._at_once, move)
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)

@@ -1,7 +1,6 @@
 """From a history of series to a bundle."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -16,13 +15,14 @@ from oddlink.series.batch import MAX_SERIES, usable
 from oddlink.series.catalog import detector_named
 from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
+from oddlink.series.folds import folds, splits
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.notes import note_counters, note_episodes, note_series
-from oddlink.series.phase import phases_of, sketch_of
-from oddlink.series.profile import fit_profile, sharp_points
+from oddlink.series.phase import NO_WEEKEND
+from oddlink.series.profile import fit_profiles
 from oddlink.series.routine import fit_routine
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.season import FEWEST_CYCLES, find_period
@@ -39,7 +39,6 @@ _KEPT_VALUES = 4_000_000
 _FORTNIGHT = 20_160
 """In rows of a minute."""
 _FEWEST_VALUES = 30
-_FOLDS = 3
 _HELPED = 0.1
 """The share of a series' held-out squared error that the graph must take away, in every fold."""
 _CHANGE_ROWS = 32
@@ -76,14 +75,19 @@ def train(
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
     lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
 
-    # Rows without times cannot be placed in the season to the very row.
-    sharp = sharp_points(standard, ticks, period) & grid.timed
-    usual = _held_out_usual(standard, ticks, period, sharp)
+    settings = SeriesSettings(
+        names=history.names,
+        options=options,
+        grid=grid,
+        period=float(period),
+        error_window=options.error_window or min(max(len(history), 2000), _FORTNIGHT),
+        keep_rows=options.keep_rows or max(min(_FORTNIGHT, _KEPT_VALUES // len(history.names)), 2 * options.window),
+    )
+    profiles, usual = fit_profiles(standard, ticks, settings)
     weights, expectation, moves = _cross_fitted(detector, lesson, scaling, usual)
-    profile = fit_profile(standard, ticks, period, sharp, lesson.taught)
-    weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict()
-    weights |= {"profile": profile, **sketch_of(profile)}
+    weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict() | profiles
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
+    facts["weekends"] = int(np.sum(profiles.get("weekend_starts", NO_WEEKEND) != NO_WEEKEND))
     if detector.uses_graph:
         alone = _cross_fitted(ALONE, lesson, scaling, usual)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
@@ -96,14 +100,6 @@ def train(
     note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
     note_counters(notes, history.names, filled)
 
-    settings = SeriesSettings(
-        names=history.names,
-        options=options,
-        grid=grid,
-        period=float(period),
-        error_window=options.error_window or min(max(len(history), 2000), _FORTNIGHT),
-        keep_rows=options.keep_rows or max(min(_FORTNIGHT, _KEPT_VALUES // len(history.names)), 2 * options.window),
-    )
     state, rows = State(), Rows.of(standard, moves, expectation)
     weights |= fit_routine(rows, ticks, settings)
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
@@ -176,26 +172,6 @@ def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Gr
     return graph
 
 
-def _folds(rows: int) -> Iterator[slice]:
-    return itertools.starmap(slice, itertools.pairwise(np.linspace(0, rows, _FOLDS + 1).astype(int).tolist()))
-
-
-def _splits(rows: int) -> Iterator[tuple[slice, Array]]:
-    """Each fold, and which rows are outside it."""
-    for fold in _folds(rows):
-        taught = np.ones(rows, bool)
-        taught[fold] = False
-        yield fold, taught
-
-
-def _held_out_usual(standard: Array, ticks: Array, period: float, sharp: Array) -> Array:
-    """For each third of the history, what the rest finds usual."""
-    usual = np.empty_like(standard)
-    for fold, taught in _splits(len(standard)):
-        usual[fold] = fit_profile(standard, ticks, period, sharp, taught)[phases_of(ticks[fold], period)]
-    return usual
-
-
 def _cross_fitted(
     detector: Detector, lesson: Lesson, scaling: Scaling, usual: Array
 ) -> tuple[Weights, Expectation, Array]:
@@ -210,7 +186,7 @@ def _cross_fitted(
     windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
     expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
     moves = np.empty((rows, 2, size), np.float32)
-    for fold, taught in _splits(rows):
+    for fold, taught in splits(rows):
         fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
         for start in range(fold.start, fold.stop, rows_at_once(window, size)):
             block = slice(start, min(start + rows_at_once(window, size), fold.stop))
@@ -228,7 +204,7 @@ def _helped(detector: Detector, standard: Array, expectation: Expectation, alone
         # Changes of the error, since the levels of two unrelated series that wander often agree by chance.
         errors = standard - expected
         changes = errors[_CHANGE_ROWS:] - errors[:-_CHANGE_ROWS]
-        return np.array([np.nansum(changes[fold] ** 2, axis=0) for fold in _folds(len(changes))])
+        return np.array([np.nansum(changes[fold] ** 2, axis=0) for fold in folds(len(changes))])
 
     step, season = (losses(alone.values[:, view]) for view in range(len(ALONE.views)))
     rivals = {"forecast": np.minimum(step, season), "step": np.minimum(step, season), "relation": season}

@@ -69,6 +69,7 @@ def train(
         "series": training["series"],
         "step": f"{about.step:g} s" if about.step else "one row (no times)",
         "season": f"{about.period:g} rows" if about.period else "none found" if options.period is None else "none",
+        **({"weekends": f"differ in {training['weekends']:,} of the series"} if training["weekends"] else {}),
         **({"graph": _worth(about.graph, training)} if "helped" in training else {}),
         "threshold": describe_threshold(about.threshold, about.rule),
         "took": f"{time.monotonic() - started:.1f} s",

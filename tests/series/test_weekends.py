@@ -1,0 +1,97 @@
+"""Series that are quieter, or later, on two days of the week."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from oddlink.bundle import Bundle
+from oddlink.series.history import History
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.synthetic import START
+from oddlink.series.train import train
+from tests.series.cases import DAY, changed, oddlink, scorer_for, untimed, written
+
+HOUR, DAYS = DAY // 24, 28
+
+
+def office(weekend=0.4, late=0, zones=(0,) * 6, step=300):
+    """From a Monday. Each series' weekend begins so many hours after Saturday's midnight in UTC, as its days do."""
+    random, seconds = np.random.default_rng(0), np.arange(0, DAYS * 86_400, step)
+    local = seconds[:, None] / 3600 - np.array(zones)
+    resting = local // 24 % 7 >= 5
+    hour = (local - late * resting) % 24
+    wander = lfilter([0.01], [1, -0.9], random.normal(size=len(seconds)))[:, None]
+    load = (0.2 + expit(2 * (hour - 8)) * expit(17 - hour) * np.where(resting, weekend, 1)) * (1 + wander)
+    return History(list("abcdef"), load + 0.01 * random.normal(size=load.shape), START + 1.0 * seconds)
+
+
+def alerts(rows, first_day, last_day):
+    known = round(last_day * DAY)
+    return scorer_for(rows[round(first_day * DAY) : known]).score(rows[known:].batch()).alert
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 7), (2, 9), (0.5, 7.5), (0, 14)])
+def test_a_working_day_that_sinks_to_the_weekends_traffic_alerts(first, last):
+    rows, day = office(), slice(16 * DAY + 9 * HOUR, 16 * DAY + 16 * HOUR)
+    sunk = rows.values[day] * np.maximum(np.linspace(1, -0.2, 7 * HOUR), 0.5)[:, None]
+    found = np.concatenate(
+        [np.zeros(round(last * DAY), bool), alerts(changed(rows, day, slice(None), sunk), first, last)]
+    )
+    assert found[day].mean() > 0.6
+    assert found[: day.start].sum() + found[17 * DAY :].sum() <= HOUR
+
+
+@pytest.mark.parametrize(
+    "weekends", [{"late": 2}, {"weekend": 2.0}, {"zones": (-24,) * 6}, {"zones": (-9, -9, 0, 0, 8, 8)}], ids=str
+)
+def test_weekends_as_in_the_history_are_quiet(weekends):
+    rows = office(**weekends)
+    bundle = train(rows[: 14 * DAY])
+    assert bundle.training["weekends"] == 6
+    assert SeriesScorer(bundle.state()).score(rows[14 * DAY :].batch()).alert.sum() <= HOUR
+
+
+@pytest.mark.parametrize("step", [30, 420, 3600, 3 * 3600])
+def test_a_weekend_is_expected_at_any_step(step):
+    rows = office(step=step)
+    noon = np.searchsorted(rows.t, START + 19.5 * 86_400)
+    scorer = scorer_for(rows[:noon])
+    (result,) = scorer.score(rows[noon : noon + 1].batch(), explain="all").explained.values()
+    assert (result.alert, result.series[0].expected) == (False, pytest.approx(0.6, abs=0.08))
+
+
+def test_an_incident_on_the_only_saturday_is_not_expected_again():
+    spoiled = changed(office(), slice(5 * DAY + 11 * HOUR, 5 * DAY + 13 * HOUR), slice(None), 0.0)
+    assert train(spoiled[2 * DAY : 9 * DAY]).training["weekends"] == 6
+    assert alerts(spoiled, 2, 9).sum() <= HOUR
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda day: 0.2 * day,
+        lambda day: -0.5 * (day >= 12),
+        lambda day: -0.5 * np.isin(day // 1, [8, 9]),
+        lambda day: -0.5 * (day // 1 == 12),
+    ],
+    ids=["a trend", "a step on Saturday", "two days of midweek", "one Saturday"],
+)
+def test_no_other_change_is_taken_for_a_weekend(change):
+    rows = office(weekend=1.0)[: 14 * DAY]
+    moved = changed(rows, slice(None), 0, rows.values[:, 0] + change(np.arange(len(rows)) / DAY))
+    assert train(moved).training["weekends"] == 0
+
+
+def test_rows_without_times_have_no_weekend():
+    assert train(untimed(office()[: 14 * DAY])).training["weekends"] == 0
+
+
+def test_weekends_are_scored_alike_in_any_batches_and_after_saving(tmp_path):
+    rows = office(late=1)
+    assert "differ in 6 of the series" in oddlink(
+        "train", written(rows[: 9 * DAY], tmp_path / "h.csv"), "--out", tmp_path / "m"
+    )
+    whole, pieces = scorer_for(rows[: 9 * DAY]), SeriesScorer(Bundle.load(tmp_path / "m").state())
+    scores = [pieces.score(rows[start : start + 37].batch()).score for start in range(9 * DAY, len(rows), 37)]
+    np.testing.assert_array_equal(np.concatenate(scores), whole.score(rows[9 * DAY :].batch()).score)
