@@ -95,3 +95,31 @@ def test_weekends_are_scored_alike_in_any_batches_and_after_saving(tmp_path):
     whole, pieces = scorer_for(rows[: 9 * DAY]), SeriesScorer(Bundle.load(tmp_path / "m").state())
     scores = [pieces.score(rows[start : start + 37].batch()).score for start in range(9 * DAY, len(rows), 37)]
     np.testing.assert_array_equal(np.concatenate(scores), whole.score(rows[9 * DAY :].batch()).score)
+
+
+@pytest.mark.parametrize("saturday", [1.0, 0.7])
+def test_a_sunday_that_differs_from_its_saturday_is_quiet_and_hides_no_outage(saturday):
+    sundays = np.arange(DAYS * DAY)[:, None] // DAY % 7 == 6
+    rows = changed(office(), slice(None), slice(None), np.where(sundays, office(0.3).values, office(saturday).values))
+    outage = slice(20 * DAY + 11 * HOUR, 20 * DAY + 14 * HOUR)
+    found = np.concatenate([np.zeros(14 * DAY, bool), alerts(changed(rows, outage, slice(None), 0.2), 0, 14)])
+    assert found[outage].mean() > 0.9
+    assert found[: outage.start].sum() + found[21 * DAY :].sum() <= HOUR
+
+
+@pytest.mark.parametrize("weekday", [2, 6])
+def test_a_weekly_job_is_quiet_a_week_after_a_change_of_the_clocks(weekday):
+    rows, (day, row) = office(weekend=1.0), np.divmod(np.arange(DAYS * DAY), DAY)
+    running = (day % 7 == weekday) & np.isin(row // HOUR + (day >= 14), [4, 5])
+    rows = changed(rows, slice(None), 5, running + 0.01 * np.random.default_rng(1).normal(size=len(rows)))
+    assert alerts(rows, 0, 14).reshape(-1, DAY)[7 + weekday].sum() <= 1
+
+
+@pytest.mark.parametrize("step", [15, 30])
+def test_one_weekend_of_short_steps_serves_both_its_days(step):
+    rows, day = office(step=step), 86_400 // step
+    sunday = slice(6 * day + 11 * day // 24, 6 * day + 12 * day // 24)
+    later = changed(rows[7 * day : 14 * day], sunday, slice(None), 0.2)
+    found = scorer_for(rows[: 7 * day]).score(later.batch()).alert
+    assert found[sunday].mean() > 0.9
+    assert found[: sunday.start].mean() < 0.005

@@ -10,6 +10,7 @@ import numpy as np
 from oddlink.compiled import Array, Record, kernel
 from oddlink.series.deviations import FLOOR
 from oddlink.series.settings import SeriesSettings
+from oddlink.series.usual import NO_WEEKEND, Profiles, usual_of
 from oddlink.state.state import State
 
 _DAYS = 2.25
@@ -20,15 +21,22 @@ _CLOCK = np.dtype([("hour", "i8"), ("leads", "f8", 3), ("tick", "i8")])
 
 
 class Clocks:
-    def __init__(self, state: State, profile: Array, settings: SeriesSettings) -> None:
-        self._profile, self._clocks = profile, state.small("series clocks", _CLOCK, profile.shape[1])
+    def __init__(self, state: State, profiles: Profiles, settings: SeriesSettings) -> None:
+        profile, resting = profiles.profile, profiles.weekend_starts != NO_WEEKEND
+        self._profiles, self._clocks = profiles, state.small("series clocks", _CLOCK, profile.shape[1])
         self._bins = round(len(profile) / (24 * settings.days)) if settings.days else 0
         """Of the profile, in an hour. 0 where the season is not one of whole days."""
-        apart = ((profile - np.roll(profile, self._bins, axis=0)) ** 2).mean(axis=0, dtype=np.float64)
+        apart = self._an_hour_apart(profile)
+        if resting.any():
+            apart[resting] = (5 * apart + self._an_hour_apart(profiles.weekend).sum(axis=0))[resting] / 7
         self._enough = _DAYS * 86_400 / settings.grid.step * (apart + FLOOR**2)
 
+    def _an_hour_apart(self, profile: Array) -> Array:
+        apart: Array = ((profile - np.roll(profile, self._bins, axis=-2)) ** 2).mean(axis=-2, dtype=np.float64)
+        return apart
+
     def at(self, phases: Array) -> Array:
-        """(rows, series): the phase of each series, by its present hour."""
+        """(rows, series): the running phase of each series, by its present hour."""
         own: Array = self._by_hour(phases)[:, self._clocks["hour"]]
         return own
 
@@ -37,11 +45,11 @@ class Clocks:
         if not self._bins:
             return self.at(phases)
         own = np.empty(standard.shape, np.int64)
-        _vote(self._clocks, self._enough, self._profile, ticks, self._by_hour(phases), standard, moved, own)
+        _vote(self._clocks, self._enough, self._profiles, ticks, self._by_hour(phases), standard, moved, own)
         return own
 
     def _by_hour(self, phases: Array) -> Array:
-        by_hour: Array = (phases[:, None] + [0, self._bins, -self._bins]) % len(self._profile)
+        by_hour: Array = phases[:, None] + [0, self._bins, -self._bins]
         return by_hour
 
 
@@ -53,20 +61,27 @@ def _set(clock: Record, hour: int) -> None:
 
 @kernel
 def _vote(
-    clocks: Array, enough: Array, profile: Array, ticks: Array, phases: Array, standard: Array, moved: Array, own: Array
+    clocks: Array,
+    enough: Array,
+    profiles: Profiles,
+    ticks: Array,
+    phases: Array,
+    standard: Array,
+    moved: Array,
+    own: Array,
 ) -> None:
     """`phases` are (rows, hours)."""
     for row in range(len(phases)):
         places = phases[row]
         for series in range(len(clocks)):
             clock, value = clocks[series], standard[row, series]
-            own[row, series], present = places[clock.hour], profile[places[clock.hour], series]
+            own[row, series], present = places[clock.hour], usual_of(profiles, places[clock.hour], series)
             if moved[row]:
                 _set(clock, 0)
             elif ticks[row] != clock.tick and not np.isnan(value):
                 clock.tick = ticks[row]
                 for hour in range(len(places)):
-                    other = profile[places[hour], series]
+                    other = usual_of(profiles, places[hour], series)
                     most = (other - present) ** 2
                     vote = min(max((value - present) ** 2 - (value - other) ** 2, -most), most)
                     clock.leads[hour] = max(clock.leads[hour] + vote, 0.0)

@@ -7,13 +7,15 @@ from oddlink.series.detector import Detector, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.history import FLAT, NOISY, Scaling
 from oddlink.series.inputs import USUAL, inputs_of, moves_of
-from oddlink.series.phase import usual_at
 from oddlink.series.routine import add_routine
+from oddlink.series.usual import Profiles
 
 
-def expected_rows(detector: Detector, weights: Weights, windows: Array, phases: Array, scaling: Scaling) -> Rows:
-    rows = _unspoiled(detector, weights, windows, usual_at(weights, phases), scaling)
-    add_routine(rows, weights, phases, len(weights["profile"]))
+def expected_rows(
+    detector: Detector, weights: Weights, profiles: Profiles, windows: Array, phases: Array, scaling: Scaling
+) -> Rows:
+    rows = _unspoiled(detector, weights, windows, profiles.at(phases), scaling)
+    add_routine(rows, weights, phases, len(profiles.profile))
     return rows
 
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.series.detector import Weights
 from oddlink.series.deviations import CLIP, FLOOR, Rows
 from oddlink.series.history import Scaling
 from oddlink.series.inputs import USUAL
 from oddlink.series.memory import Memory
-from oddlink.series.phase import usual_at
+from oddlink.series.usual import Profiles
 
 FITS, OFF = 2.0, 4.0
 """Mean squares, in units of what is ordinary: under the first a series is as expected; past the second it is not."""
@@ -30,7 +29,7 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class Hindsight:
     memory: Memory
-    weights: Weights
+    profiles: Profiles
     phases_at: Callable[[Array], Array]
     """Takes ticks."""
     expect: Callable[[Array, Array, Scaling], Rows]
@@ -44,7 +43,7 @@ class Hindsight:
         # Unevenly spaced, to fall in with no cycle. NumPy promises that this generator never changes.
         chosen = np.sort(np.random.RandomState(0).permutation(len(ticks))[:_SAMPLED_ROWS])
         known = np.count_nonzero(~np.isnan(values[chosen]), axis=0) >= _FEWEST_VALUES
-        return Stretch(values, usual_at(self.weights, self.phases_at(ticks)), ticks[chosen], known)
+        return Stretch(values, self.profiles.at(self.phases_at(ticks)), ticks[chosen], known)
 
     def off_course(self, stretch: Stretch, scaling: Scaling, course: Array | float = 0.0) -> Array:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""

@@ -10,9 +10,9 @@ from oddlink.compiled import Array, Record, kernel
 from oddlink.series.clocks import Clocks
 from oddlink.series.detector import Weights
 from oddlink.series.settings import SeriesSettings
+from oddlink.series.usual import Profiles, weekend_days
 from oddlink.state.state import State
 
-NO_WEEKEND = -1
 _MOST_BINS = 2016
 """A week of five-minute rows."""
 _DIRECTIONS = 4
@@ -52,22 +52,6 @@ def running_phases(ticks: Array, settings: SeriesSettings) -> Array:
     return phases
 
 
-def on_weekend(starts: Array, phases: Array, bins: int) -> Array:
-    """Of (rows, series) running phases, by those at which each series' weekend starts."""
-    resting: Array = ((phases - starts) % (7 * bins) < 2 * bins) & (starts != NO_WEEKEND)
-    return resting
-
-
-def usual_at(weights: Weights, phases: Array) -> Array:
-    """Of (rows, series) running phases."""
-    bins = len(weights["profile"])
-    usual = np.take_along_axis(weights["profile"], phases % bins, axis=0)
-    if "weekend" in weights:
-        resting = on_weekend(weights["weekend_starts"], phases, bins)
-        np.copyto(usual, np.take_along_axis(weights["weekend"], phases % bins, axis=0), where=resting)
-    return usual
-
-
 def sketch_of(profile: Array) -> dict[str, Array]:
     """The profile in its few main directions, which is enough to match rows against."""
     clipped = np.clip(profile, -_CLIP, _CLIP)
@@ -80,16 +64,16 @@ class Season:
 
     def __init__(self, state: State, weights: Weights, settings: SeriesSettings) -> None:
         self._settings, self._period = settings, settings.period
-        self._clocks = Clocks(state, weights["profile"], settings)
+        self.profiles = Profiles.among(weights)
+        self._clocks = Clocks(state, self.profiles, settings)
         self._profile, self._directions, self._course = weights["profile"], weights["directions"], weights["course"]
-        self._weekend_starts = weights.get("weekend_starts")
+        self._weekends = "weekend" in weights
         self._lock = state.small("series phase", _LOCK, 1)
         self._misfit = state.small("series misfit", np.float64, len(self._profile))
 
     def settle(self, standard: Array, ticks: Array, usual: Array, on_trial: bool) -> None:
         """Take in the history, whose clocks may have changed. On trial, the next rows need not begin where it ended."""
-        standard = self._on_weekdays(standard, running_phases(ticks, self._settings))
-        self._clocks.follow(ticks, phases_of(ticks, self._period), standard, np.zeros(len(ticks), bool))
+        self._clocks.follow(ticks, running_phases(ticks, self._settings), standard, np.zeros(len(ticks), bool))
         apart = np.nan_to_num(np.clip(standard, -_CLIP, _CLIP) - np.clip(usual, -_CLIP, _CLIP))
         self._lock["usual_misfit"] = ((apart @ self._directions.T) ** 2).sum(axis=1).mean()
         self._lock["on_trial"] = on_trial
@@ -99,27 +83,27 @@ class Season:
             return self.at(ticks)
         unshifted = running_phases(ticks, self._settings)
         phases, block = unshifted % len(self._profile), max(_FEWEST_ROWS, round(self._period))
-        moved, standard = np.empty(len(phases), np.bool_), self._on_weekdays(standard, unshifted)
+        moved, working = np.empty(len(phases), np.bool_), self._on_weekdays(standard, unshifted)
         _follow(
-            self._lock, self._misfit, self._profile, self._directions, self._course, standard, phases, block,
+            self._lock, self._misfit, self._profile, self._directions, self._course, working, phases, block,
             np.empty(len(self._course)), moved,
         )  # fmt: skip
-        return self._running(unshifted, self._clocks.follow(ticks, phases, standard, moved))
+        return self._clocks.follow(ticks, self._running(unshifted, phases), standard, moved)
 
     def at(self, ticks: Array) -> Array:
         """By the present shift."""
         unshifted = running_phases(ticks, self._settings)
-        return self._running(unshifted, self._clocks.at(unshifted + self._lock["shift"][0]))
+        return self._clocks.at(self._running(unshifted, unshifted + self._lock["shift"][0]))
 
     def _on_weekdays(self, standard: Array, unshifted: Array) -> Array:
         """A weekend's values say nothing of where the other days' profile lies."""
-        if self._weekend_starts is None:
+        if not self._weekends:
             return standard
-        return np.where(on_weekend(self._weekend_starts, unshifted[:, None], len(self._profile)), np.nan, standard)
+        return np.where(weekend_days(self.profiles.weekend_starts, unshifted, len(self._profile)) < 2, np.nan, standard)
 
     def _running(self, unshifted: Array, phases: Array) -> Array:
         """The running phases that are nearest to the rows' unshifted ones."""
-        bins, unshifted = len(self._profile), unshifted[:, None]
+        bins = len(self._profile)
         running: Array = unshifted + (phases - unshifted + bins // 2) % bins - bins // 2
         return running
 

@@ -1,5 +1,7 @@
 """Each series' usual course through the season, and through its weekend's days where those differ."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,8 +9,9 @@ from oddlink.compiled import Array
 from oddlink.series.detector import Weights
 from oddlink.series.deviations import FLOOR
 from oddlink.series.folds import FOLDS, splits
-from oddlink.series.phase import bins_of, on_weekend, phases_of, running_phases, sketch_of
+from oddlink.series.phase import bins_of, phases_of, running_phases, sketch_of
 from oddlink.series.settings import SeriesSettings
+from oddlink.series.usual import weekend_days
 from oddlink.series.weekends import weekend_starts
 
 _POOLED = 24
@@ -26,8 +29,8 @@ def fit_profiles(standard: Array, ticks: Array, settings: SeriesSettings) -> tup
     """
     period, starts = settings.period, weekend_starts(standard, ticks, settings)
     phases, bins = phases_of(ticks, period), bins_of(period)
-    resting = on_weekend(starts, running_phases(ticks, settings)[:, None], bins)
-    working = np.where(resting, np.nan, standard)
+    days = weekend_days(starts, running_phases(ticks, settings), bins)
+    working = np.where(days < 2, np.nan, standard)
     medians, spreads = _medians(working, phases, bins)
     # Rows without times cannot be placed in the season to the very row.
     sharp = _sharp_points(medians, spreads, len(standard)) & settings.grid.timed
@@ -40,15 +43,43 @@ def fit_profiles(standard: Array, ticks: Array, settings: SeriesSettings) -> tup
     for fold, taught in splits(len(standard)):
         usual[fold] = profile_of(_medians(working[taught], phases[taught], bins)[0])[phases[fold]]
     weights = {"profile": profile_of(medians), **sketch_of(profile_of(medians))}
-    if (rows := np.flatnonzero(resting.any(axis=1))).size:
-        values, phases = np.where(resting[rows], standard[rows], np.nan), phases[rows]
-        weights |= {"weekend": profile_of(_medians(values, phases, bins, medians)[0]), "weekend_starts": starts}
-        days = (ticks[rows, None] + 0.5 - starts * period / bins) // period
-        for number in range(FOLDS):  # whole days in turn, since one third of the rows may hold the only weekend
-            held = resting[rows] & (days % FOLDS == number)
-            profile = profile_of(_medians(np.where(held, np.nan, values), phases, bins, medians)[0])
-            usual[rows] = np.where(held, profile[phases], usual[rows])
+    if (rows := np.flatnonzero((days < 2).any(axis=1))).size:
+        weekend = _Weekend(standard[rows], phases[rows], days[rows], medians, profile_of)
+        weights |= {"weekend": weekend.profiles(np.False_), "weekend_starts": starts}
+        usual[rows] = weekend.held_out((ticks[rows, None] + 0.5 - starts * period / bins) // period, usual[rows])
     return weights, usual
+
+
+class _Weekend:
+    """Its two days each have a profile where the history holds them twice. Elsewhere they share one."""
+
+    def __init__(
+        self, standard: Array, phases: Array, days: Array, weekday: Array, profile_of: Callable[[Array], Array]
+    ) -> None:
+        self._standard, self._phases, self._days = standard, phases, days
+        self._weekday, self._profile_of = weekday, profile_of
+        self._sampled = np.diff(phases, prepend=-1)[:, None] != 0
+        """One row of each bin and day, so that two values are two days'."""
+        self._twice = [~np.isnan(self._medians(days == day)[1]) for day in range(2)]
+
+    def _medians(self, chosen: Array, umpire: Array | None = None) -> tuple[Array, Array]:
+        return _medians(
+            np.where(chosen & self._sampled, self._standard, np.nan), self._phases, len(self._weekday), umpire
+        )
+
+    def profiles(self, held: Array | np.bool_) -> Array:
+        """(2, bins, series), without the values that are held out."""
+        shared = self._medians((self._days < 2) & ~held, self._weekday)[0]
+        own = [self._medians((self._days == day) & ~held, shared)[0] for day in range(2)]
+        return np.array([self._profile_of(each) for each in np.where(self._twice, own, shared)])
+
+    def held_out(self, dates: Array, usual: Array) -> Array:
+        """Whole days are held out in turn, since one third of the rows may hold the only weekend."""
+        for fold in range(FOLDS):
+            held = dates % FOLDS == fold
+            for day, profile in enumerate(self.profiles(held)):
+                usual = np.where(held & (self._days == day), profile[self._phases], usual)
+        return usual
 
 
 def _sharp_points(medians: Array, spreads: Array, rows: int) -> Array:

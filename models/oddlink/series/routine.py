@@ -22,6 +22,8 @@ _SAMPLED = 2000
 """Errors, for a first look that passes over most series."""
 _ROUNDS = 3
 """The largest errors are taken out of the scale by which the next are found."""
+_HOURS = 168
+"""In a week."""
 _KINDS = {"routine": 1, "weekly_routine": 7}
 """The seasons that each spans. Its weights are (bins, views, series) doubts, and those series under `_series`."""
 
@@ -35,7 +37,11 @@ def fit_routine(rows: Rows, ticks: Array, settings: SeriesSettings) -> Weights:
         if settings.grid.timed and 0 < period < len(ticks) and cycles <= cycles_of(settings):
             phases = _phases(running[:, 0], bins_of(settings.period) * cycles, bins_of(period))
             if found := dict(_doubts(rows, _by_phase(phases, bins_of(period)), period)):
-                fitted = {kind: np.stack([*found.values()], axis=-1), f"{kind}_series": np.array([*found])}
+                doubts = np.stack([*found.values()], axis=-1)
+                if cycles > 1:  # so rare a job cannot move its series' clock
+                    hour = len(doubts) // _HOURS
+                    doubts = np.maximum.reduce([np.roll(doubts, shift, axis=0) for shift in (-hour, 0, hour)])
+                fitted = {kind: doubts, f"{kind}_series": np.array([*found])}
                 add_routine(rows, fitted, np.broadcast_to(running, rows.observed.shape), bins_of(settings.period))
                 weights |= fitted
     return weights

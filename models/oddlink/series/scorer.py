@@ -66,7 +66,6 @@ class SeriesScorer:
         self.columns = {name: column for column, name in enumerate(self.names)}
         self._weights, self._detector = model.arrays(), detector_named(model.detector)
         self._judge = Judge(state, len(self.names), len(self._detector.views))
-        self._expected = partial(expected_rows, self._detector, self._weights)
         trained = Scaling(*(self._weights[name] for name in Scaling._fields))
         self._levels = Levels(state, trained)
         self._scaling = self._levels.scaling
@@ -74,9 +73,10 @@ class SeriesScorer:
         self.memory = Memory(state, self.settings)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
+        self._expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
-        move = self._judge.errors["ordinary_move"][0]
-        hindsight = Hindsight(self.memory, self._weights, self._season.at, self._expected, self._at_once, move)
+        profiles, move = self._season.profiles, self._judge.errors["ordinary_move"][0]
+        hindsight = Hindsight(self.memory, profiles, self._season.at, self._expected, self._at_once, move)
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         self._ids = RecentIds(state, LIMITS.ids)

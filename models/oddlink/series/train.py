@@ -21,12 +21,12 @@ from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid,
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
 from oddlink.series.linear import ALONE
 from oddlink.series.notes import note_counters, note_episodes, note_series
-from oddlink.series.phase import NO_WEEKEND
 from oddlink.series.profile import fit_profiles
 from oddlink.series.routine import fit_routine
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.season import FEWEST_CYCLES, find_period
 from oddlink.series.settings import FEWEST_ROWS, Grid, SeriesOptions, SeriesSettings
+from oddlink.series.usual import NO_WEEKEND, Profiles
 from oddlink.settings import Threshold
 from oddlink.state.state import State
 
@@ -87,7 +87,7 @@ def train(
     weights, expectation, moves = _cross_fitted(detector, lesson, scaling, usual)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict() | profiles
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
-    facts["weekends"] = int(np.sum(profiles.get("weekend_starts", NO_WEEKEND) != NO_WEEKEND))
+    facts["weekends"] = int((Profiles.among(profiles).weekend_starts != NO_WEEKEND).sum())
     if detector.uses_graph:
         alone = _cross_fitted(ALONE, lesson, scaling, usual)[1]
         facts["helped"] = _helped(detector, standard, expectation, alone)
