@@ -72,12 +72,12 @@ def test_a_verdict_holds_for_as_long_as_the_fault_goes_on(scorer, calm, verdict,
     assert (120 in left_out(scorer), 170 in left_out(scorer), stop - 1 in left_out(scorer)) == (left,) * 3
 
 
-def test_a_lasting_change_is_learned_and_a_new_fault_in_its_incident_is_not(scorer, calm):
+def test_a_lasting_change_is_learned_and_a_new_fault_during_it_is_not(scorer, calm):
     rows = shifted(shifted(calm, 4, 3), 9, 4, start=1500)
     scorer.score(rows[:1500].batch())
     assert not left_out(scorer)
     scorer.score(rows[1500:1600].batch())
-    assert scorer.casebook.opened == 1
+    assert scorer.casebook.opened == 2
     refit(scorer, 1600)
     assert {alert.source for alert in scorer.score(rows[1600:1700].batch()).alerts} == {"m9"}
     assert scorer.score(shifted(calm, 4, 3)[1700:].batch()).alert[30:].mean() < 0.02

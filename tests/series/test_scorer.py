@@ -193,6 +193,31 @@ def test_a_fault_during_a_long_alert_is_an_incident_of_its_own(scorer, calm):
     assert sorted(incident.origin for incident in scorer.casebook.incidents().items) == ["m0", "m9"]
 
 
+@pytest.mark.parametrize("size", [6, 60])
+def test_faults_that_overlap_keep_their_own_incidents_whichever_is_worse(scorer, calm, size):
+    rows, second = shifted(calm[:265], 0, 20, start=20), 9
+    scorer.score(
+        changed(rows, slice(120, 240), second, shifted(calm[:265], second, size).values[120:240, second]).batch()
+    )
+    found = {each.origin: each for each in scorer.casebook.incidents().items}
+    assert (scorer.casebook.opened, sorted(found)) == (2, ["m0", f"m{second}"])
+    assert found["m0"].last == rows.t[-1]
+    assert found["m0"].summary.endswith(" h.")
+    assert found[f"m{second}"].summary.startswith(f"series m{second} diverged")
+
+
+def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer, calm):
+    scorer.apply(AddMute("m9", None, 2e9, "", 0))
+    assert scorer.score(shifted(shifted(calm[:230], 0, 20, start=50), 9, 6, start=200).batch()).alert[200:].all()
+    assert scorer.casebook.opened == 1
+
+
+def test_a_sound_neighbor_is_named_as_a_witness_and_not_said_to_diverge(scorer, calm):
+    (neighbor,) = scorer.score(shifted(calm[:60], 4, 30, start=50).batch()).results()[55].neighbors
+    assert (neighbor.witness, neighbor.reason.endswith("seems sound")) == (True, True)
+    assert scorer.casebook.incidents().items[0].summary.startswith("series m4 diverged")
+
+
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_wide_fault_stays_one_incident_whichever_series_leads(scorer, calm, frozen):
     scorer.apply(Freeze(frozen))

@@ -182,7 +182,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         self._read()
         neighbors = neighbors_in(alert.result)
         for neighbor in neighbors:
-            self._implicate(neighbor, neighbor.weight)
+            self._implicate(neighbor, 0.0 if neighbor.witness else neighbor.weight)
         if (alert.account is not None or alert.on_path) and (leads := alert.leads(neighbors)):
             origin = [each.node for each in neighbors if each.trail == "origin" and leads[0].trail == "entry"]
             self._note_way_in(alert.source, WayIn(leads[0].weight, (leads[0].node, *origin)))

@@ -94,7 +94,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             model=alert.model,
             edge=msgspec.msgpack.encode(alert.edge),
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
-            series=tuple(neighbor.node for neighbor in alert.neighbors) if alert.kind == "series" else (),
+            series=tuple(each.node for each in alert.neighbors if not each.witness) if alert.kind == "series" else (),
             new_fault="new-fault" in alert.flags,
         )
 

@@ -196,7 +196,7 @@ class Grouping:
             return {case.id: case for case, name in owned if case and alert.id - case.links[kind][name].alert <= rows}
 
         sharing = near("series", _series_of(alert), QUIET_ROWS)
-        found = near("row", [""], ADJACENT_ROWS) | sharing
+        found = near("row", [""], ADJACENT_ROWS) | near("series", [alert.target], QUIET_ROWS) | sharing
         apart = (sharing or alert.new_fault) and any(case.count > SETTLED for case in found.values())
         return list((sharing if apart else found).values())
 

@@ -21,6 +21,8 @@ class Neighbor(msgspec.Struct, omit_defaults=True, gc=False):
     reason: str
     trail: Trail | None = None
     """Of a node that led to the edge's source, how it did."""
+    witness: bool = False
+    """Of a series: it seems sound, and is named as the closest one, from which the series at fault has parted."""
 
 
 class Result(msgspec.Struct, omit_defaults=True, gc=False):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from oddlink.alerting.case import MAX_NAMES, STEPS_OF_ONE_KIND, Case, Step, commonest
-from oddlink.alerting.grouping import CROWD, WIDE
+from oddlink.alerting.grouping import CROWD, SETTLED, WIDE
 from oddlink.alerting.mutes import bare
 
 Pattern = Literal[
@@ -23,6 +23,8 @@ _GUESSES = 3
 """Failures that alert, for each target: by then a good many more have gone before."""
 _WAY_IN_WEIGHT = 0.25
 """On simulated companies, a hop of the attack mostly weighed more than this, and a chance visitor less."""
+_IN_PASSING = 0.05
+"""Of a neighboring series' mean weight in an incident's alerts."""
 _LISTED = 3
 _FIRST_DATE = 1e8
 """Smaller times count rows or seconds from the start of a data set."""
@@ -187,9 +189,8 @@ def _divergence(case: Case) -> Story:
     name = commonest(case.sources)
     totals = {node: total for node, (total, _) in case.neighbors.items() if node != name}
     # One that is named in passing by a few alerts of many is not part of the story.
-    others = [
-        node for node in sorted(totals, key=lambda node: -totals[node]) if 4 * totals[node] >= max(totals.values())
-    ]
+    least = max(max(totals.values(), default=0.0) / 4, _IN_PASSING * case.count)
+    others = [node for node in sorted(totals, key=lambda node: -totals[node]) if totals[node] >= least]
     who = name if name.lower().startswith("series") else f"series {name}"
     if len(others) == 1:
         who += f" and its neighbor {others[0]}"
@@ -201,6 +202,8 @@ def _divergence(case: Case) -> Story:
         else f"time {case.first:.10g}"
     )
     rows = f", for {case.count:,} rows" if case.count > 1 else ""
+    if case.count > SETTLED and case.first >= _FIRST_DATE:
+        rows += _span(case)
     return Story("divergence", [name, *others[:_LISTED]], f"{who} diverged at {when}{rows}.")
 
 

@@ -112,6 +112,11 @@ class Judge:
         erred = max(self.runs["rows"][series], self._bursts["streak"][series])  # a frozen set counts only the second
         return bool(self._judge["run"][0] - erred > SETTLED)
 
+    def ordinary_moves(self, off_usual: Array) -> Array:
+        """How many of them each series lies from its course."""
+        moves: Array = np.abs(off_usual - self.errors["course"][0]) / np.hypot(self.errors["ordinary_move"][0], FLOOR)
+        return moves
+
     def judge(self, rows: Rows, start: int, frozen: bool, bands: Array) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on.
 
@@ -134,9 +139,14 @@ class Judge:
         deviate(errors, rows, 0, self._top)
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
-    def score_of(self, misfits: Array) -> float:
-        """Of one row's (views, series) misfits, such as those that remain once muted series are left out."""
-        return self._score(evidence_of(misfits, self._top))
+    def score_of(self, misfits: Array, afresh: bool = False) -> float:
+        """Of one row's (views, series) misfits, such as those that remain once muted series are left out.
+
+        `afresh`, it is as if the rows before had been calm.
+        """
+        evidence, judge = evidence_of(misfits, self._top), self._judge[0]
+        remembered = max(judge["slow"] - math.exp(judge["middle"]) / 2, 0.0) if afresh and evidence else 0.0
+        return self._score(evidence - remembered)
 
     def _score(self, evidence: float) -> float:
         return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0

@@ -12,9 +12,11 @@ from oddlink.series.history import Scaling
 from oddlink.series.result import Divergence, SeriesEdge, SeriesResult
 from oddlink.series.settings import View
 
-_MOST_NAMED = 10
-_STRAY = 3.0
+MOST_NAMED = 10
+STRAY = 3.0
 """A deviation from which a series is named. The first is named whatever its deviation."""
+_UNEASY = 2.0
+"""From here on, the closest neighbor may be at fault too, as where two series drift apart."""
 _OF_THE_WORST = 0.2
 """And it must reach this share of the worst, which may spoil what is expected of it. A constant series spoils none."""
 _SOURCES = {
@@ -41,32 +43,44 @@ class Localizer:
             for at in zip(*np.nonzero(neighbors != NO_NEIGHBOR), strict=True)
         ]
 
-    def explain(self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array) -> SeriesResult:
-        """Of one row: (views, series) deviations, and the expected and observed values in their own units."""
-        sizes = pooled(deviations, self._views)
+    def sizes(self, deviations: Array) -> Array:
+        return pooled(deviations, self._views)
+
+    def explain(
+        self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array, apart: Array | None = None
+    ) -> SeriesResult:
+        """Of one row: (views, series) deviations, and the expected and observed values in their own units.
+
+        The columns `apart` are another fault's, and no neighbors of this one.
+        """
+        sizes = self.sizes(deviations)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
         first = int(ranked[0])
         if np.isnan(sizes[first]):
             return SeriesResult(score, alert)
         worst = np.fmax.reduce(sizes, where=~self._scaling.constant, initial=0.0)
-        stray = sizes >= max(_STRAY, _OF_THE_WORST * worst)
+        stray = sizes >= max(STRAY, _OF_THE_WORST * worst)
 
         def divergence(series: int) -> Divergence:
             view = int(deviations[:, series].argmax())
             size, value = round(float(sizes[series]), 2), float(expected[series])
             return Divergence(self._names[series], size, value, float(observed[series]), self._views[view])
 
-        neighbors = []
-        for series, reached_from in self._walk(first, sizes, stray):
+        neighbors, own = [], sizes.copy()
+        if apart is not None:
+            own[apart] = np.nan
+        for series, reached_from in self._walk(first, own, stray & ~np.isnan(own)):
             found, share = divergence(series), round(float(sizes[series] / max(sizes[first], 1e-9)), 3)
-            neighbors.append(Neighbor(found.name, self._names[reached_from], share, reason_of(found)))
+            witness = bool(sizes[series] < max(_UNEASY, _OF_THE_WORST * worst))
+            reason = reason_of(found) + "; it is only the closest, and seems sound" * witness
+            neighbors.append(Neighbor(found.name, self._names[reached_from], share, reason, witness=witness))
         return SeriesResult(
             score,
             alert,
             kind="series",
             parts={view: round(float(size), 2) for view, size in zip(self._views, deviations[:, first], strict=True)},
             neighbors=neighbors,
-            series=[divergence(series) for series in ranked[:_MOST_NAMED] if series == first or stray[series]],
+            series=[divergence(series) for series in ranked[:MOST_NAMED] if series == first or stray[series]],
         )
 
     def _walk(self, first: int, sizes: Array, stray: Array) -> list[tuple[int, int]]:
@@ -76,7 +90,7 @@ class Localizer:
         """
         reached, frontier = {first: first}, dict[int, int]()
         series = first
-        while len(reached) <= _MOST_NAMED:
+        while len(reached) <= MOST_NAMED:
             frontier = {other: series for other in self._adjacent[series] if stray[other]} | frontier
             frontier = {other: before for other, before in frontier.items() if other not in reached}
             if not frontier:

@@ -2,13 +2,12 @@
 
 import itertools
 from functools import partial
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from oddlink.alerting.casebook import Casebook
-from oddlink.alerting.result import Alert, Explain
+from oddlink.alerting.result import Explain
 from oddlink.alerting.threshold import rule_of, set_rule
 from oddlink.bundle import Bundle, Model
 from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
@@ -26,15 +25,17 @@ from oddlink.series.faults import faulty
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling, ticks_of
-from oddlink.series.inputs import rows_at_once
+from oddlink.series.inputs import USUAL, rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
 from oddlink.series.localization import Localizer
 from oddlink.series.memory import Memory
+from oddlink.series.onsets import Onsets
 from oddlink.series.phase import Season
+from oddlink.series.raising import Raiser, Suspect
 from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
-from oddlink.series.result import SeriesInfo, SeriesResult, SeriesScores
+from oddlink.series.result import SeriesInfo, SeriesScores
 from oddlink.series.roll_out import take_fitted
 from oddlink.series.settings import SeriesSettings
 from oddlink.settings import Limits, Threshold
@@ -79,6 +80,8 @@ class SeriesScorer:
         hindsight = Hindsight(self.memory, profiles, self._season.at, self._expected, self._at_once, move)
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
+        onsets, expect = Onsets(state, len(self.names)), partial(self._expected, scaling=self._scaling)
+        self._raiser = Raiser(model.name, self.columns, self._judge, self.localizer, self.casebook, onsets, expect)
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
         self._take_glance()
@@ -151,34 +154,35 @@ class SeriesScorer:
         scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
-        def explained(row: int, deviations: Array, alert: bool) -> SeriesResult:
-            score, expected = float(rows.scores[row]), self._scaling.shown(rows.blend[row], values[row])
-            result = self.localizer.explain(score, alert, deviations, expected, values[row])
-            result.flags = scores.flags_of(chosen[row])
-            return result
+        def shown(row: int) -> Array:
+            return self._scaling.shown(rows.blend[row], values[row])
 
         def raise_alert(row: int) -> None:
-            """A muted series is set aside as if it were missing: what is left may still call for an alert."""
-            misfits, deviations, window = rows.misfits[row], rows.deviations[row], windows[row : row + 1].copy()
-            while True:
-                result = explained(row, deviations, True)
-                alert = self._alert(result, row, float(t[row]), float(arrived[row]), values[row], rows.levels[row])
-                if not self.casebook.muted(alert):
-                    break
-                scores.raised["muted"][chosen[row]] = True
-                window[:, :, self.columns[alert.source]] = np.nan
-                without = self._judge.unsmoothed(self._expected(window, phases[row : row + 1], self._scaling))
-                misfits, deviations = np.minimum((misfits, deviations), without)
-                if self._judge.score_of(misfits) < rows.levels[row]:
-                    return
-            if self._judge.is_newcomer(self.columns[alert.source]):
-                scores.raised["new-fault"][chosen[row]] = True
-                alert.flags = result.flags = [*alert.flags, "new-fault"]
-            scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
-            if learn and record:
-                self.casebook.file(alert)
-                scores.alerts.append(alert)
-                result.alert_id = alert.id
+            suspect = Suspect(
+                number=int(self._tally["rows"][0]) + row,
+                t=float(t[row]),
+                arrived=None if np.isnan(arrived[row]) else float(arrived[row]),
+                score=float(rows.scores[row]),
+                level=float(rows.levels[row]),
+                flags=scores.flags_of(chosen[row]) or [],
+                misfits=rows.misfits[row],
+                deviations=rows.deviations[row],
+                expected=shown(row),
+                values=values[row],
+                off_usual=rows.moves[row, USUAL],
+                window=windows[row : row + 1],
+                phases=phases[row : row + 1],
+            )
+            flags, raised = self._raiser.raised(suspect, learn)
+            for flag in flags:
+                scores.raised[flag][chosen[row]] = True
+            if raised:
+                result, alert = raised
+                scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
+                if learn and record:
+                    self.casebook.file(alert)
+                    scores.alerts.append(alert)
+                    result.alert_id = alert.id
 
         done, frozen, bands = 0, bool(self._tally["frozen"][0]), self._scaling.bands
         while done < len(chosen):
@@ -192,32 +196,12 @@ class SeriesScorer:
         scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
         if explain == "all":
             for row in np.flatnonzero(~scores.alert[chosen]).tolist():
-                scores.explained[int(chosen[row])] = explained(row, rows.deviations[row], False)
+                score, deviations = float(rows.scores[row]), rows.deviations[row]
+                result = self.localizer.explain(score, False, deviations, shown(row), values[row])
+                scores.explained[int(chosen[row])], result.flags = result, scores.flags_of(chosen[row])
         if learn:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
-
-    def _alert(self, result: SeriesResult, row: int, t: float, arrived: float, values: Array, level: float) -> Alert:
-        """Of a row's values it keeps those that it names: all of them would be 20 kB for 500 series."""
-        assert result.series is not None
-        neighbors = result.neighbors or []
-        named = [found.name for found in result.series] + [neighbor.node for neighbor in neighbors]
-        edge: dict[str, Any] = {"t": t, "values": {name: float(values[self.columns[name]]) for name in named}}
-        return Alert(
-            id=int(self._tally["rows"][0]) + row,
-            t=t,
-            arrived=None if np.isnan(arrived) else arrived,
-            edge=edge | {"series": msgspec.to_builtins(result.series)},
-            source=named[0],
-            target=neighbors[0].node if neighbors else named[0],
-            score=result.score,
-            threshold=float(level),
-            model=self.model_name,
-            kind="series",
-            parts=result.parts or {},
-            flags=result.flags or [],
-            neighbors=neighbors,
-        )
 
     def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
         expected = self._scaling.shown(rows.blend, values)
