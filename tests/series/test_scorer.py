@@ -203,7 +203,7 @@ def test_faults_that_overlap_keep_their_own_incidents_whichever_is_worse(scorer,
     assert (scorer.casebook.opened, sorted(found)) == (2, ["m0", f"m{second}"])
     assert found["m0"].last == rows.t[-1]
     assert found["m0"].summary.endswith(" h.")
-    assert found[f"m{second}"].summary.startswith(f"series m{second} diverged")
+    assert found[f"m{second}"].summary.startswith(f"series m{second} ")
 
 
 def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer, calm):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array, Record, kernel
+from oddlink.series.bounds import bound_of, stretched
 from oddlink.series.detector import Expectation
 from oddlink.series.inputs import MEAN, USUAL
 from oddlink.series.settings import View
@@ -73,7 +74,7 @@ class Rows(NamedTuple):
         return cls(observed, moves, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
 
 
-def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
+def fit_errors(statistics: Array, bounds: Array, rows: Rows, constant: Array) -> None:
     """From the errors of a history, bar those that doubtful inputs explain."""
     farthest = (np.abs(rows.moves[~np.isnan(column), :, at]).max(axis=1) for at, column in enumerate(rows.observed.T))
     moves = [np.sqrt(np.mean(each.astype(np.float64) ** 2)) for each in farthest]
@@ -84,6 +85,8 @@ def fit_errors(statistics: Array, rows: Rows, constant: Array) -> None:
         centre, variance = np.median(errors), 1.0 if constant[series] else errors.var()
         power = np.minimum((errors - centre) ** 2, CLIP**2 * (variance + FLOOR**2)).mean()
         statistics[view, series] = centre, variance, power, moves[series], centre, power, *[0.0] * 5
+        if not constant[series] and variance >= (3 * FLOOR) ** 2:  # or the floor would seem to be a bound
+            bounds[view, series] = bound_of(np.abs(errors - centre) / np.sqrt(variance + FLOOR**2))
 
 
 def restart(errors: Record, centre: float, variance: float, course: float) -> None:
@@ -132,7 +135,7 @@ def _credit(distance: float, errors: Record) -> float:
 
 
 @kernel
-def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
+def deviate(statistics: Array, bounds: Array, rows: Rows, row: int, top: Array) -> float:
     """Fill in a row's misfits, deviations and blend, and return its evidence.
 
     The blend leans on the surest views, which keeps it steady, and on those that deviate, so that it shows why they do.
@@ -152,8 +155,10 @@ def deviate(statistics: Array, rows: Rows, row: int, top: Array) -> float:
                 off_course = rows.moves[row, USUAL, series] - errors.course
                 reach = max(abs(rows.moves[row, MEAN, series]), abs(off_course), errors.ordinary_move)
                 own, scale = min(max(error - errors.centre, -reach), reach), math.sqrt(variance)
-                errors.misfit += SMOOTHING * (abs(error - errors.centre) / scale - errors.misfit)
-                errors.deviation += SMOOTHING * (abs(own) / scale - errors.deviation)
+                errors.misfit += SMOOTHING * (
+                    stretched(abs(error - errors.centre) / scale, bounds[view, series]) - errors.misfit
+                )
+                errors.deviation += SMOOTHING * (stretched(abs(own) / scale, bounds[view, series]) - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
                 errors.drift += (min(as_trained, CLIP**2) - errors.drift) / DRIFT_ROWS
@@ -206,7 +211,7 @@ def learn_errors(statistics: Array, rows: Rows, row: int, rate: float) -> None:
 
 
 @kernel
-def replay(statistics: Array, rows: Rows, top: Array) -> None:
+def replay(statistics: Array, bounds: Array, rows: Rows, top: Array) -> None:
     """Leaves each row's evidence in place of its score."""
     for row in range(len(rows.scores)):
-        rows.scores[row] = deviate(statistics, rows, row, top)
+        rows.scores[row] = deviate(statistics, bounds, rows, row, top)

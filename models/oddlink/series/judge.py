@@ -60,6 +60,7 @@ _JUDGE = np.dtype(
 class Judge:
     def __init__(self, state: State, size: int, views: int) -> None:
         self.errors = state.small("series errors", ERRORS, views, size)
+        self._bounds = state.small("series bounds", np.float64, views, size)
         self.runs = state.small("series runs", RUN, size)
         self._bursts = state.small("series bursts", BURSTS, size)
         self._powers = state.small("series burst powers", POWERS, views, size)
@@ -74,9 +75,9 @@ class Judge:
 
     def fit(self, rows: Rows, constant: Array, settings: SeriesSettings, threshold: Threshold) -> Episodes:
         """Start from the errors of a history, which should come from models that had not seen it."""
-        fit_errors(self.errors, rows, constant)
+        fit_errors(self.errors, self._bounds, rows, constant)
         self._bursts["exempt"] = constant
-        replay(self.errors, rows, self._top)
+        replay(self.errors, self._bounds, rows, self._top)
         judged = (~np.isnan(rows.observed)).sum(axis=1) > 0
         raw, judge, episodes = rows.scores[judged], self._judge[0], Episodes(rows.misfits)
         judge["slow"], judge["slowest"] = np.quantile(raw, [0.5, 0.99])
@@ -123,20 +124,20 @@ class Judge:
         `bands` are a scaling's.
         """
         return _judge(
-            self.errors, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm, self._peak,
-            rows, start, frozen, bands, self._top,
+            self.errors, self._bounds, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm,
+            self._peak, rows, start, frozen, bands, self._top,
         )  # fmt: skip
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
-        rows.scores[row] = self._score(deviate(self.errors.copy(), rows, row, self._top))
+        rows.scores[row] = self._score(deviate(self.errors.copy(), self._bounds, rows, row, self._top))
         rows.levels[row] = self.level
 
     def unsmoothed(self, rows: Rows) -> tuple[Array, Array]:
         """The (views, series) misfits and deviations of a first row by itself. Nothing changes."""
         errors = self.errors.copy()
         errors["misfit"] = errors["deviation"] = 0.0
-        deviate(errors, rows, 0, self._top)
+        deviate(errors, self._bounds, rows, 0, self._top)
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
     def score_of(self, misfits: Array, afresh: bool = False) -> float:
@@ -181,6 +182,7 @@ def _remember(judge: Record, evidence: float) -> None:
 @kernel
 def _judge(
     statistics: Array,
+    bounds: Array,
     runs: Array,
     bursts: Array,
     powers: Array,
@@ -196,7 +198,7 @@ def _judge(
 ) -> int:
     judge, curve, alarm = judges[0], curves[0], alarms[0]
     for row in range(start, len(rows.scores)):
-        evidence = deviate(statistics, rows, row, top)
+        evidence = deviate(statistics, bounds, rows, row, top)
         rows.levels[row] = alarm.level
         if evidence == 0.0:
             continue
