@@ -121,6 +121,11 @@ def test_a_column_of_numbers_that_is_mostly_text_is_left_out_with_the_cell_named
     assert found.notes[0].endswith("left out: mostly text, as in line 2, column 'b': 'pending'; 'host'")
 
 
+def test_a_column_that_is_formatted_only_at_its_peaks_is_named_with_the_remedy(tmp_path):
+    (note,) = read(tmp_path, "a,rps\n1,980\n2,990\n4,1.04 K\n").notes
+    assert re.search(r"export plain numbers instead.*line 4, column 'rps': '1.04 K'", note)
+
+
 def test_numbers_with_units_are_named_with_the_remedy(tmp_path):
     remedy = r"formatted \(export plain numbers instead\), as in line 2, column 'cpu': '17.2%'"
     assert re.search(remedy, read(tmp_path, "a,cpu\n1,17.2%\n2,3%\n").notes[0])

@@ -7,7 +7,9 @@ from scipy.special import expit
 
 from oddlink.bundle import Bundle
 from oddlink.series.history import History
+from oddlink.series.refit import refitted
 from oddlink.series.scorer import SeriesScorer
+from oddlink.series.settings import SeriesOptions
 from oddlink.series.synthetic import START
 from oddlink.series.train import train
 from tests.series.cases import DAY, changed, oddlink, scorer_for, untimed, written
@@ -123,3 +125,16 @@ def test_one_weekend_of_short_steps_serves_both_its_days(step):
     found = scorer_for(rows[: 7 * day]).score(later.batch()).alert
     assert found[sunday].mean() > 0.9
     assert found[: sunday.start].mean() < 0.005
+
+
+def test_a_refit_keeps_the_weekend_at_a_short_step_or_says_that_it_is_gone():
+    rows, day = office(step=15), 86_400 // 15
+    scorer = scorer_for(rows[: 9 * day])
+    scorer.score(rows[9 * day : 11 * day].batch())
+    assert refitted(*scorer.kept(), scorer.settings).training["weekends"] == 6
+    assert "show no weekends" in refitted(*scorer.kept(), scorer.settings, 3 * day).training["notes"][0]
+
+
+def test_training_says_when_too_few_rows_are_kept_for_a_weekend():
+    (note,) = train(office()[: 14 * DAY], SeriesOptions(keep_rows=1000)).training["notes"]
+    assert note.endswith(f"--keep-rows {14 * DAY} holds two weeks")

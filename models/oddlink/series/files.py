@@ -63,6 +63,7 @@ def read_series(
     stamps = None if time is None else _with_clock(frame, time)
     times = None if stamps is None else _times(table, stamps, time_format, notes)
     columns, labels, texts, left_out = {}, None, list[str](), dict[str, str]()
+    formatted = False
     for name in frame.columns:
         if name == time:
             continue
@@ -75,6 +76,7 @@ def read_series(
             check_name(name)
             columns[name] = numbers
             texts += [_cell(table, name, row) for row in np.flatnonzero(wrong).tolist()]
+            formatted |= bool(wrong.any()) and _is_formatted(table, name, int(wrong.argmax()))
     if not columns:
         found_instead = "".join(f"; left out: {why}" for why in list(left_out.values())[:1])
         raise InputError(f"{path}: no column holds numbers; a file of series has one column for each{found_instead}")
@@ -86,7 +88,7 @@ def read_series(
     values = np.column_stack(list(columns.values()))
     values[list(table.faults)] = np.nan
     _note(notes, "columns that are not series are left out", list(left_out.values()))
-    _note(notes, "cells that are not numbers count as missing", texts)
+    _note(notes, "cells that are not numbers count as missing" + " (export plain numbers instead)" * formatted, texts)
     faults = [f"line {table.lines[row]}: {cause}" for row, cause in table.faults.items()]
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
@@ -97,9 +99,13 @@ def _why_left_out(table: Table, name: str, numbers: Array, wrong: Array) -> str:
     if not wrong.any():
         return repr(name)
     first = int(wrong.argmax())
-    if _WITH_UNIT.fullmatch(str(table.frame[name][first])):
+    if _is_formatted(table, name, first):
         return f"formatted (export plain numbers instead), as in {_cell(table, name, first)}"
     return repr(name) if np.isnan(numbers).all() else f"mostly text, as in {_cell(table, name, first)}"
+
+
+def _is_formatted(table: Table, name: str, row: int) -> bool:
+    return bool(_WITH_UNIT.fullmatch(str(table.frame[name][row])))
 
 
 def _cell(table: Table, name: str, row: int) -> str:

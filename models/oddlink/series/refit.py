@@ -22,11 +22,13 @@ def refitted(kept: History, faulty: Array, settings: SeriesSettings, rows: int |
         bundle = train(history[~faulty], settings.options, period_before=settings.period)
     except TrainingError as error:
         raise TrainingError(": ".join([str(error), *notes])) from None
-    if not (older or count):
-        return bundle
-    # Rows that were not learned stay in memory, for the next windows and for later refits. A series that is gone goes.
     state = bundle.state()
-    scorer, values = SeriesScorer(state), kept.values.copy()
-    values[: older + int(faulty.argmax()), ~np.isin(kept.names, scorer.names)] = np.nan
-    scorer.memory.take(History(kept.names, values, kept.t)[~strays(kept.t)])
+    scorer = SeriesScorer(state)
+    if settings.weekly and not scorer.settings.weekly:
+        notes.append("these rows show no weekends or weekly jobs, as the last model's did: if those go on, they alert")
+    if older or count:
+        # Rows that were not learned stay, for the next windows and for later refits. A series that is gone goes.
+        values = kept.values.copy()
+        values[: older + int(faulty.argmax()), ~np.isin(kept.names, scorer.names)] = np.nan
+        scorer.memory.take(History(kept.names, values, kept.t)[~strays(kept.t)])
     return Bundle.of(state, bundle.training | {"notes": [*notes, *bundle.training["notes"]]})

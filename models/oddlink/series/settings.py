@@ -78,6 +78,8 @@ class SeriesSettings(msgspec.Struct, kw_only=True):
     """In rows. 0 for no season."""
     error_window: int
     keep_rows: int
+    weekly: bool = False
+    """Whether the model knows of anything that comes back each week."""
 
     @property
     def days(self) -> int:

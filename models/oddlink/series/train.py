@@ -1,6 +1,7 @@
 """From a history of series to a bundle."""
 
 import itertools
+import math
 from typing import Any
 
 import msgspec
@@ -36,8 +37,12 @@ _MOST_FOR_ALL_PAIRS = 1000
 """Series, for the detectors and graphs that work on every pair at every step."""
 _GRAPHS_OF_ALL_PAIRS = ("dtw", "learned")
 _KEPT_VALUES = 4_000_000
+_KEPT_FOR_WEEKS = 12_000_000
+"""Values, where a refit needs two weeks of them to find the weekends and weekly jobs again."""
 _FORTNIGHT = 20_160
 """In rows of a minute."""
+_NARROWEST = 16
+"""A kept row has room for new series, so it costs about as much as this many at least."""
 _FEWEST_VALUES = 30
 _HELPED = 0.1
 """The share of a series' held-out squared error that the graph must take away, in every fold."""
@@ -102,12 +107,27 @@ def train(
 
     state, rows = State(), Rows.of(standard, moves, expectation)
     weights |= fit_routine(rows, ticks, settings)
+    settings.weekly = settings.days == 7 or "weekend" in weights or "weekly_routine" in weights
+    if settings.weekly:
+        _keep_two_weeks(settings, notes)
     contiguous = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     Model.of("series", options.detector, msgspec.to_builtins(settings), contiguous).put_in(state)
     on_ticks = History(history.names, values, grid.origin + ticks * grid.step)
     incidents = SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
     note_episodes(notes, on_ticks, rows, incidents, grid.timed)
     return Bundle.of(state, facts)
+
+
+def _keep_two_weeks(settings: SeriesSettings, notes: list[str]) -> None:
+    needed = math.ceil(14 * 86_400 / settings.grid.step)
+    if not settings.options.keep_rows:
+        width = max(len(settings.names), _NARROWEST)
+        settings.keep_rows = max(settings.keep_rows, min(needed, _KEPT_FOR_WEEKS // width))
+    if settings.keep_rows < needed:
+        notes.append(
+            f"the set keeps {settings.keep_rows:,} rows, so a refit can forget what comes back each week: "
+            f"--keep-rows {needed} holds two weeks"
+        )
 
 
 def _check_size(size: int, detector: Detector, options: SeriesOptions) -> None:

@@ -26,7 +26,7 @@ _MODEL = [
     Option("window", int, "ROWS", "Earlier rows that a forecast sees, and the longest lag.", 16),
     Option("period", float | None, "ROWS", "Of the season, or 0 for none. Left out, it is looked for."),
     Option("error_window", int | None, "ROWS", "Over which error statistics roll. Left out: the history's length."),
-    Option("keep_rows", int | None, "ROWS", "That a service keeps for a refit: up to 20,160."),
+    Option("keep_rows", int | None, "ROWS", "That a service keeps for a refit: up to 20,160, or two weeks."),
     Option("seed", int, "N", "For gdn and the learned graph.", 0),
 ]
 with_reading = option_group("reading", "The file", _READING, dict)
