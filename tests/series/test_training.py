@@ -92,6 +92,12 @@ def test_a_week_is_preferred_to_a_day_only_where_weekends_differ():
     assert find_period(np.random.default_rng(0).normal(size=(840, 3)), ticks, grid) == 0
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_times_that_jitter_by_a_fifth_of_the_step_still_give_it(seed):
+    t = 1.7e9 + 300 * (np.arange(2000) + np.random.default_rng(seed).uniform(-0.2, 0.2, 2000))
+    assert grid_of(t, np.zeros((len(t), 1), bool)).step == 300
+
+
 def test_times_that_jitter_give_the_step_and_its_offset():
     grid = grid_of(
         1e9 + 7 + 15 * np.arange(500) + np.random.default_rng(0).uniform(-1, 1, 500), np.zeros((500, 1), bool)

@@ -60,6 +60,8 @@ def grid_of(t: Array, missing: Array) -> Grid:
         t = own
     gaps = np.diff(t)
     step = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
+    if np.median(np.abs(gaps - step)) > step / 100:  # jitter cancels in the mean
+        step = float(gaps[np.abs(gaps - step) < step / 2].mean())
     step = float(round(step)) if abs(step - round(step)) < 0.02 * step else float(f"{step:.4g}")
     # Scrapes jitter. Centring the grid on the latest ones keeps rows away from the border between two ticks.
     turns = np.exp(2j * np.pi * ((t[-256:] - t[-1]) / step))
