@@ -51,7 +51,7 @@ def _alert(notice: Notice, firing_from: float) -> dict[str, object]:
             "pattern": incident.pattern,
             "origin": incident.origin,
             "path": " > ".join(incident.path),
-            "neighbors": ", ".join(neighbor.node for neighbor in incident.neighbors),
+            "neighbors": ", ".join(neighbor.node for neighbor in incident.neighbors if not neighbor.witness),
             "score": f"{incident.score:.1f}",
             "alerts": str(incident.alert_count),
         },
