@@ -29,7 +29,7 @@ QUIET_ROWS = 60
 ADJACENT_ROWS = 5
 """And so are any this near, since the series most at fault changes from row to row."""
 SETTLED = 60
-"""Past so many alerts an incident has shown its series, and must not take in the new faults of others."""
+"""Past so many rows an incident has shown its series, and must not take in the new faults of others."""
 _MAX_LINKS = 128
 """Of one kind on one case. The one that was met longest ago makes room."""
 _REPEATS = _MAX_LINKS
@@ -197,7 +197,7 @@ class Grouping:
 
         sharing = near("series", _series_of(alert), QUIET_ROWS)
         found = near("row", [""], ADJACENT_ROWS) | near("series", [alert.target], QUIET_ROWS) | sharing
-        apart = (sharing or alert.new_fault) and any(case.count > SETTLED for case in found.values())
+        apart = (sharing or alert.new_fault) and any(alert.id - case.evidence[0] > SETTLED for case in found.values())
         return list((sharing if apart else found).values())
 
     def _owner(self, kind: str, name: str, alert: Filed, before: float, after: float) -> Case | None:

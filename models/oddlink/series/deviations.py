@@ -154,11 +154,11 @@ def deviate(statistics: Array, bounds: Array, rows: Rows, row: int, top: Array) 
             else:
                 off_course = rows.moves[row, USUAL, series] - errors.course
                 reach = max(abs(rows.moves[row, MEAN, series]), abs(off_course), errors.ordinary_move)
+                # One row past a bound is chance.
+                bound = bounds[view, series] if errors.misfit > bounds[view, series] else 0.0
                 own, scale = min(max(error - errors.centre, -reach), reach), math.sqrt(variance)
-                errors.misfit += SMOOTHING * (
-                    stretched(abs(error - errors.centre) / scale, bounds[view, series]) - errors.misfit
-                )
-                errors.deviation += SMOOTHING * (stretched(abs(own) / scale, bounds[view, series]) - errors.deviation)
+                errors.misfit += SMOOTHING * (stretched(abs(error - errors.centre) / scale, bound) - errors.misfit)
+                errors.deviation += SMOOTHING * (stretched(abs(own) / scale, bound) - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
                 errors.drift += (min(as_trained, CLIP**2) - errors.drift) / DRIFT_ROWS

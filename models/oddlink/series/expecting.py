@@ -14,7 +14,7 @@ from oddlink.series.usual import Profiles
 def expected_rows(
     detector: Detector, weights: Weights, profiles: Profiles, windows: Array, phases: Array, scaling: Scaling
 ) -> Rows:
-    rows = _unspoiled(detector, weights, windows, profiles.at(phases), scaling)
+    rows = _unspoiled(detector, weights, windows, profiles.at(phases, windows[:, 0]), scaling)
     add_routine(rows, weights, phases, len(profiles.profile))
     return rows
 

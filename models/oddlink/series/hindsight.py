@@ -30,6 +30,8 @@ class Stretch(NamedTuple):
 class Hindsight:
     memory: Memory
     profiles: Profiles
+    scaling: Scaling
+    """The one in use."""
     phases_at: Callable[[Array], Array]
     """Takes ticks."""
     expect: Callable[[Array, Array, Scaling], Rows]
@@ -43,7 +45,9 @@ class Hindsight:
         # Unevenly spaced, to fall in with no cycle. NumPy promises that this generator never changes.
         chosen = np.sort(np.random.RandomState(0).permutation(len(ticks))[:_SAMPLED_ROWS])
         known = np.count_nonzero(~np.isnan(values[chosen]), axis=0) >= _FEWEST_VALUES
-        return Stretch(values, self.profiles.at(self.phases_at(ticks)), ticks[chosen], known)
+        return Stretch(
+            values, self.profiles.at(self.phases_at(ticks), self.scaling.standard(values)), ticks[chosen], known
+        )
 
     def off_course(self, stretch: Stretch, scaling: Scaling, course: Array | float = 0.0) -> Array:
         """(rows, series) squares of each value's distance from its usual one, in ordinary moves."""

@@ -1,6 +1,7 @@
 """Which series are at fault in a row, and which of their neighbors are implicated."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +16,26 @@ from oddlink.series.settings import View
 MOST_NAMED = 10
 STRAY = 3.0
 """A deviation from which a series is named. The first is named whatever its deviation."""
-_UNEASY = 2.0
-"""From here on, the closest neighbor may be at fault too, as where two series drift apart."""
+_UNEASY = 0.5
+"""From this share of the first's deviation, the closest neighbor may be at fault too, as where two drift apart."""
 _OF_THE_WORST = 0.2
-"""And it must reach this share of the worst, which may spoil what is expected of it. A constant series spoils none."""
+"""Unless it has itself moved so far, it must also reach this share of the worst, which may spoil what is expected of
+it. A constant series spoils none."""
 _SOURCES = {
     "forecast": "the rows before",
     "relation": "the other series",
     "season": "its usual course",
     "step": "the last rows",
 }
+
+
+class Reading(NamedTuple):
+    """Of one row."""
+
+    deviations: Array  # (views, series)
+    moves: Array  # how many ordinary moves each series lies from its course
+    expected: Array  # in the series' own units, like the next
+    observed: Array
 
 
 class Localizer:
@@ -46,20 +57,16 @@ class Localizer:
     def sizes(self, deviations: Array) -> Array:
         return pooled(deviations, self._views)
 
-    def explain(
-        self, score: float, alert: bool, deviations: Array, expected: Array, observed: Array, apart: Array | None = None
-    ) -> SeriesResult:
-        """Of one row: (views, series) deviations, and the expected and observed values in their own units.
-
-        The columns `apart` are another fault's, and no neighbors of this one.
-        """
+    def explain(self, score: float, alert: bool, reading: Reading, apart: Array | None = None) -> SeriesResult:
+        """The columns `apart` are another fault's, and no neighbors of this one."""
+        deviations, moves, expected, observed = reading
         sizes = self.sizes(deviations)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
         first = int(ranked[0])
         if np.isnan(sizes[first]):
             return SeriesResult(score, alert)
         worst = np.fmax.reduce(sizes, where=~self._scaling.constant, initial=0.0)
-        stray = sizes >= max(STRAY, _OF_THE_WORST * worst)
+        stray = (sizes >= STRAY) & ((sizes >= _OF_THE_WORST * worst) | (moves >= STRAY))
 
         def divergence(series: int) -> Divergence:
             view = int(deviations[:, series].argmax())
@@ -71,7 +78,7 @@ class Localizer:
             own[apart] = np.nan
         for series, reached_from in self._walk(first, own, stray & ~np.isnan(own)):
             found, share = divergence(series), round(float(sizes[series] / max(sizes[first], 1e-9)), 3)
-            witness = bool(sizes[series] < max(_UNEASY, _OF_THE_WORST * worst))
+            witness = not stray[series] and share < _UNEASY
             reason = reason_of(found) + "; it is only the closest, and seems sound" * witness
             neighbors.append(Neighbor(found.name, self._names[reached_from], share, reason, witness=witness))
         return SeriesResult(

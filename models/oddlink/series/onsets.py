@@ -7,7 +7,7 @@ from oddlink.compiled import Array
 from oddlink.series.localization import MOST_NAMED, STRAY
 from oddlink.state.state import State
 
-_SPELL = np.dtype([("began", "i8"), ("until", "i8")])
+_SPELL = np.dtype([("began", "i8"), ("until", "i8"), ("led", "i8")])
 """Rows. A spell lasts until its series has not strayed in an alert for QUIET_ROWS."""
 
 
@@ -23,11 +23,18 @@ class Onsets:
         began, until = self._spells["began"], self._spells["until"]
         own = (deviations >= STRAY) & ((moves >= STRAY) | (until > row))
         stray = np.flatnonzero(own | (deviations == np.fmax.reduce(deviations)))
-        began[stray[until[stray] <= row]], until[stray] = row, row + 1 + QUIET_ROWS
+        self._spells[stray[until[stray] <= row]] = row, 0, False
+        until[stray] = row + 1 + QUIET_ROWS
         stray = stray[np.argsort(began[stray], kind="stable")]
         cuts = 1 + np.flatnonzero(np.diff(began[stray]) > SETTLED)
         older = np.searchsorted(np.sort(began[until > row]), began[stray[cuts]] - SETTLED)
         return np.split(stray, cuts[older <= MOST_NAMED])
+
+    def note_leader(self, series: int) -> None:
+        self._spells["led"][series] = True
+
+    def has_led(self, fault: Array) -> bool:
+        return bool(self._spells["led"][fault].any())
 
     def whose_turn(self, row: int, faults: list[Array]) -> int:
         """A row is one alert, so the faults take turns, from the newest."""

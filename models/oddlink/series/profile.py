@@ -11,11 +11,12 @@ from oddlink.series.deviations import FLOOR
 from oddlink.series.folds import FOLDS, splits
 from oddlink.series.phase import bins_of, phases_of, running_phases, sketch_of
 from oddlink.series.settings import SeriesSettings
-from oddlink.series.usual import weekend_days
+from oddlink.series.usual import NO_WEEKEND, weekend_days
 from oddlink.series.weekends import weekend_starts
 
 _POOLED = 24
 """Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
+_MOSTLY = 0.75
 _SHARP = 2.0
 """Times the spread of the values at a phase. Smoothing moves no other point so far."""
 _RUNS_A_SEASON = 12
@@ -46,6 +47,7 @@ def fit_profiles(standard: Array, ticks: Array, settings: SeriesSettings) -> tup
     if (rows := np.flatnonzero((days < 2).any(axis=1))).size:
         weekend = _Weekend(standard[rows], phases[rows], days[rows], medians, profile_of)
         weights |= {"weekend": weekend.profiles(np.False_), "weekend_starts": starts}
+        weights["weekend_once"] = (np.mean(weekend.twice, axis=(0, 1)) < _MOSTLY) & (starts != NO_WEEKEND)
         usual[rows] = weekend.held_out((ticks[rows, None] + 0.5 - starts * period / bins) // period, usual[rows])
     return weights, usual
 
@@ -60,7 +62,7 @@ class _Weekend:
         self._weekday, self._profile_of = weekday, profile_of
         self._sampled = np.diff(phases, prepend=-1)[:, None] != 0
         """One row of each bin and day, so that two values are two days'."""
-        self._twice = [~np.isnan(self._medians(days == day)[1]) for day in range(2)]
+        self.twice = [~np.isnan(self._medians(days == day)[1]) for day in range(2)]
 
     def _medians(self, chosen: Array, umpire: Array | None = None) -> tuple[Array, Array]:
         return _medians(
@@ -71,7 +73,7 @@ class _Weekend:
         """(2, bins, series), without the values that are held out."""
         shared = self._medians((self._days < 2) & ~held, self._weekday)[0]
         own = [self._medians((self._days == day) & ~held, shared)[0] for day in range(2)]
-        return np.array([self._profile_of(each) for each in np.where(self._twice, own, shared)])
+        return np.array([self._profile_of(each) for each in np.where(self.twice, own, shared)])
 
     def held_out(self, dates: Array, usual: Array) -> Array:
         """Whole days are held out in turn, since one third of the rows may hold the only weekend."""

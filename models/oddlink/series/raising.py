@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from oddlink.compiled import Array
 from oddlink.series.deviations import Rows
 from oddlink.series.episodes import BRIEF
 from oddlink.series.judge import Judge
-from oddlink.series.localization import STRAY, Localizer
+from oddlink.series.localization import STRAY, Localizer, Reading
 from oddlink.series.onsets import Onsets
 from oddlink.series.result import SeriesResult
 
@@ -27,12 +27,9 @@ class Suspect(NamedTuple):
     score: float
     level: float
     flags: list[str]
-    misfits: Array  # (views, series), like the next
-    deviations: Array
-    expected: Array  # in the series' own units, like the next
-    values: Array
-    off_usual: Array  # in standard units, like the next
-    window: Array  # (1, lags, series)
+    misfits: Array  # (views, series)
+    reading: Reading
+    window: Array  # (1, lags, series), in standard units
     phases: Array  # (1, series)
 
 
@@ -53,49 +50,49 @@ class Raiser:
         A muted series is set aside as if it were missing: what is left may still call for an alert.
         """
         while self.casebook.muted(alert := self._alert(row, result := self._explained(row))):
-            row = self._without(row, [self.columns[alert.source]])._replace(
-                flags=[*dict.fromkeys([*row.flags, "muted"])]
-            )
+            flags = [*dict.fromkeys([*row.flags, "muted"])]
+            row = self._without(row._replace(flags=flags), [self.columns[alert.source]])
             if self.judge.score_of(row.misfits) < row.level:
-                return row.flags, None
-        sizes, moves = self.localizer.sizes(row.deviations), self.judge.ordinary_moves(row.off_usual)
-        faults = self.onsets.note(row.number, sizes, moves) if learn else []
+                return flags, None
+        sizes = self.localizer.sizes(row.reading.deviations)
+        faults = self.onsets.note(row.number, sizes, row.reading.moves) if learn else []
         if len(faults) > 1:
             alert = self._in_turn(row, alert, faults)
         source = self.columns[alert.source]
+        if learn:
+            self.onsets.note_leader(source)
         newer = source not in faults[0] if len(faults) > 1 else self.judge.is_newcomer(source)
         if newer and sizes[source] >= STRAY:  # the last alerts of a fault that fades can be led by any series
             alert.flags = result.flags = [*row.flags, "new-fault"]
         return alert.flags, (result, alert)
 
     def _in_turn(self, row: Suspect, worst: Alert, faults: list[Array]) -> Alert:
-        """The alert of one fault, which implicates no other. One that is not the worst must call for it by itself."""
+        """The alert of one fault, which implicates no other. One that is not the worst must call for it by itself.
+
+        Until a fault has had an alert of its own, the worst one's alerts list its series.
+        """
         leading = next(at for at, fault in enumerate(faults) if self.columns[worst.source] in fault)
-        turn = self.onsets.whose_turn(row.number, faults)
-
-        def others(fault: int) -> Array:
-            return np.concatenate(faults[:fault] + faults[fault + 1 :])
-
-        if turn != leading:
-            rest = self._without(row, others(turn))
-            afresh = (
-                self.onsets.age(row.number, faults[turn]) < BRIEF
-            )  # it must not borrow the others' lasting evidence
-            if self.judge.score_of(rest.misfits, afresh) >= row.level:
-                alert = self._alert(rest, self._explained(rest))
-                if self.columns[alert.source] in faults[turn] and not self.casebook.muted(alert):
+        for at in dict.fromkeys((self.onsets.whose_turn(row.number, faults), leading)):
+            others = faults[:at] + faults[at + 1 :]
+            aside = [fault for fault in others if at != leading or self.onsets.has_led(fault)]
+            rest = self._without(row, np.concatenate(aside)) if aside else row
+            # A fault that has just begun must not borrow the others' lasting evidence.
+            afresh = self.onsets.age(row.number, faults[at]) < BRIEF
+            if at == leading or self.judge.score_of(rest.misfits, afresh) >= row.level:
+                alert = self._alert(rest, self._explained(rest, np.concatenate(others)))
+                if self.columns[alert.source] in faults[at] and not self.casebook.muted(alert):
                     return alert
-        return self._alert(row, self._explained(row, others(leading)))
+        return self._alert(row, self._explained(row, np.concatenate(others)))
 
     def _without(self, row: Suspect, columns: Array | list[int]) -> Suspect:
         window = row.window.copy()
         window[:, :, columns] = np.nan
         without = self.judge.unsmoothed(self.expect(window, row.phases))
-        misfits, deviations = np.minimum((row.misfits, row.deviations), without)
-        return row._replace(window=window, misfits=misfits, deviations=deviations)
+        misfits, deviations = np.minimum((row.misfits, row.reading.deviations), without)
+        return row._replace(window=window, misfits=misfits, reading=row.reading._replace(deviations=deviations))
 
     def _explained(self, row: Suspect, apart: Array | None = None) -> SeriesResult:
-        result = self.localizer.explain(row.score, True, row.deviations, row.expected, row.values, apart)
+        result = self.localizer.explain(row.score, True, row.reading, apart)
         result.flags = row.flags or None
         return result
 
@@ -104,12 +101,12 @@ class Raiser:
         assert result.series is not None
         neighbors = result.neighbors or []
         named = [found.name for found in result.series] + [neighbor.node for neighbor in neighbors]
-        edge: dict[str, Any] = {"t": row.t, "values": {name: float(row.values[self.columns[name]]) for name in named}}
+        values = {name: float(row.reading.observed[self.columns[name]]) for name in named}
         return Alert(
             id=row.number,
             t=row.t,
             arrived=row.arrived,
-            edge=edge | {"series": msgspec.to_builtins(result.series)},
+            edge={"t": row.t, "values": values, "series": msgspec.to_builtins(result.series)},
             source=named[0],
             target=neighbors[0].node if neighbors else named[0],
             score=row.score,

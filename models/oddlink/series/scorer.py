@@ -29,7 +29,7 @@ from oddlink.series.inputs import USUAL, rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
-from oddlink.series.localization import Localizer
+from oddlink.series.localization import Localizer, Reading
 from oddlink.series.memory import Memory
 from oddlink.series.onsets import Onsets
 from oddlink.series.phase import Season
@@ -77,7 +77,9 @@ class SeriesScorer:
         self._expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
         profiles, move = self._season.profiles, self._judge.errors["ordinary_move"][0]
-        hindsight = Hindsight(self.memory, profiles, self._season.at, self._expected, self._at_once, move)
+        hindsight = Hindsight(
+            self.memory, profiles, self._scaling, self._season.at, self._expected, self._at_once, move
+        )
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets, expect = Onsets(state, len(self.names)), partial(self._expected, scaling=self._scaling)
@@ -154,8 +156,12 @@ class SeriesScorer:
         scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
-        def shown(row: int) -> Array:
-            return self._scaling.shown(rows.blend[row], values[row])
+        def reading(row: int) -> Reading:
+            moves, expected = (
+                self._judge.ordinary_moves(rows.moves[row, USUAL]),
+                self._scaling.shown(rows.blend[row], values[row]),
+            )
+            return Reading(rows.deviations[row], moves, expected, values[row])
 
         def raise_alert(row: int) -> None:
             suspect = Suspect(
@@ -166,10 +172,7 @@ class SeriesScorer:
                 level=float(rows.levels[row]),
                 flags=scores.flags_of(chosen[row]) or [],
                 misfits=rows.misfits[row],
-                deviations=rows.deviations[row],
-                expected=shown(row),
-                values=values[row],
-                off_usual=rows.moves[row, USUAL],
+                reading=reading(row),
                 window=windows[row : row + 1],
                 phases=phases[row : row + 1],
             )
@@ -196,8 +199,7 @@ class SeriesScorer:
         scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
         if explain == "all":
             for row in np.flatnonzero(~scores.alert[chosen]).tolist():
-                score, deviations = float(rows.scores[row]), rows.deviations[row]
-                result = self.localizer.explain(score, False, deviations, shown(row), values[row])
+                result = self.localizer.explain(float(rows.scores[row]), False, reading(row))
                 scores.explained[int(chosen[row])], result.flags = result, scores.flags_of(chosen[row])
         if learn:
             self._tally["rows"] += len(chosen)

@@ -17,6 +17,8 @@ _CHANCE = 0.35
 """About the highest peak that series which only wander give at one lag."""
 _AS_GOOD = 0.8
 """Of the best merit. The shortest such period wins, so a week must beat a day clearly."""
+_CLOCK_CHANGE = 0.015
+"""The share by which a change of the clocks in a short history makes a day seem longer or shorter."""
 _CALENDAR = (3600.0, 86_400.0, 604_800.0)
 
 
@@ -46,6 +48,8 @@ def find_period(standard: Array, ticks: Array, grid: Grid) -> float:
     rough = min(period for period, merit in merits.items() if merit >= _AS_GOOD * max(merits.values()))
     for period in calendar:
         near = abs(period - rough) <= 0.1 * rough
+        if period >= _CALENDAR[1] / grid.step and abs(period - rough) <= _CLOCK_CHANGE * rough:
+            return period
         if near and _left_by_folding(sample, ticks, period) <= 1.1 * _left_by_folding(sample, ticks, rough):
             return period
     reach = min(int(0.01 * rough) + 1, 15)

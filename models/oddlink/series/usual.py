@@ -14,18 +14,20 @@ class Profiles(NamedTuple):
     profile: Array  # (bins, series)
     weekend: Array  # (2, bins, series): for its first day and its second
     weekend_starts: Array  # (series,) running phases, or NO_WEEKEND
+    weekend_once: Array  # (series,): whether the history held only one, which may have been an incident
 
     @classmethod
     def among(cls, weights: Weights) -> "Profiles":
         profile = weights["profile"]
         if "weekend" in weights:
-            return cls(profile, weights["weekend"], weights["weekend_starts"])
-        return cls(profile, np.empty((2, 0, 0), np.float32), np.full(profile.shape[1], NO_WEEKEND))
+            return cls(profile, weights["weekend"], weights["weekend_starts"], weights["weekend_once"])
+        size = profile.shape[1]
+        return cls(profile, np.empty((2, 0, 0), np.float32), np.full(size, NO_WEEKEND), np.zeros(size, bool))
 
-    def at(self, phases: Array) -> Array:
-        """Of (rows, series) running phases."""
+    def at(self, phases: Array, observed: Array) -> Array:
+        """Of (rows, series) running phases. A weekend seen once gives way where a value is nearer a weekday's."""
         usual = np.empty(phases.shape, np.float32)
-        _fill(self, phases, usual)
+        _fill(self, phases, observed, usual)
         return usual
 
 
@@ -57,7 +59,14 @@ def usual_of(profiles: Profiles, phase: int, series: int) -> float:
 
 
 @kernel
-def _fill(profiles: Profiles, phases: Array, usual: Array) -> None:
+def _fill(profiles: Profiles, phases: Array, observed: Array, usual: Array) -> None:
     for row in range(len(phases)):
         for series in range(phases.shape[1]):
             usual[row, series] = usual_of(profiles, phases[row, series], series)
+            if profiles.weekend_once[series]:
+                weekday, value = (
+                    profiles.profile[phases[row, series] % len(profiles.profile), series],
+                    observed[row, series],
+                )
+                if abs(value - weekday) < abs(value - usual[row, series]):
+                    usual[row, series] = weekday

@@ -15,68 +15,55 @@ _DAY, _WEEK = 24, 168
 """In hours, which count from the epoch: a Thursday's midnight in UTC."""
 _STARTS = np.arange(12, 61)
 """From Thursday's noon to Saturday's."""
+_MOST_WEEKS = 8
+_FEWEST_DAYS = 5
+"""Of a week's values at one hour. With fewer, its middle one may be a weekend's."""
 _DISTINCT = 4.0
-"""Times the mean square by which other days differ from the day before. Each further week lowers it, down to 1."""
-_TWICE = 1.5
-"""Weeks that hold the weekend's hours, on average."""
-_ONE_WEEK = 5
-"""Whole days between the first change and the last, in a history of seven."""
+"""Times the mean square by which the other days differ from their week. A trend has about 2."""
 
 
 def weekend_starts(standard: Array, ticks: Array, settings: SeriesSettings) -> Array:
-    """For each series, the running phase at which its weekend begins, or NO_WEEKEND.
-
-    What changes on the weekend's first day must change back on the day after its last. A trend or a step does not.
-    One week that ends on its weekend cannot show that: then a fall is enough, in a series that follows the day.
-    """
-    grid, starts = settings.grid, np.full(standard.shape[1], NO_WEEKEND)
+    """For each series, the running phase at which its weekend begins, or NO_WEEKEND."""
+    grid, size = settings.grid, standard.shape[1]
     if settings.days != 1:
-        return starts
-    hours, firsts = np.unique((grid.origin + ticks * grid.step) // 3600, return_index=True)
-    later = np.isin(hours - _DAY, hours)
-    before, hours = np.searchsorted(hours, hours[later] - _DAY), hours[later].astype(np.int64)
-    for series, column in enumerate(standard.T):
-        sums = np.add.reduceat(np.nan_to_num(column).clip(-CLIP, CLIP), firsts)
-        hourly = _means(sums, np.add.reduceat(~np.isnan(column), firsts))
-        changes = hourly[later] - hourly[before]
-        known = ~np.isnan(changes)
-        if known.any() and (hour := _start(changes[known], hours[known], _swing(hourly[later][known], hours[known]))):
-            starts[series] = running_phases(np.ceil([(3600 * hour - grid.origin) / grid.step]), settings)[0]
-    return starts
+        return np.full(size, NO_WEEKEND)
+    apart, weeks, chance = _apart(standard, ((grid.origin + ticks * grid.step) // 3600).astype(np.int64))
+    known, apart, days = weeks > 0, np.nan_to_num(apart), _STARTS[:, None] + np.arange(2 * _DAY)
+    before, first, second, after = (apart[days[:, :_DAY] + day * _DAY] for day in range(-1, 3))
+    # What only one week shows must hold on both days, and on no day beside them.
+    on_both = np.minimum(first**2, second**2) * np.sign(first * second) - np.maximum(before**2, after**2)
+    squares = np.where(weeks[days] > 1, apart[days] ** 2, np.tile(on_both, (1, 2, 1))).sum(axis=1)
+    best, series = squares.argmax(axis=0), np.arange(size)
+    resting = (np.arange(_WEEK)[:, None] - _STARTS[best]) % _WEEK < 2 * _DAY
+    ordinary = (apart**2).sum(axis=0, where=~resting) / np.maximum(known.sum(axis=0, where=~resting), 1)
+    distinct = squares[best, series] > (_DISTINCT * ordinary + chance + FLOOR**2) * known.sum(axis=0, where=resting)
+    starts = running_phases(np.ceil((3600 * _STARTS[best] - grid.origin) / grid.step), settings)
+    return np.where(distinct, starts, NO_WEEKEND)
 
 
-def _means(sums: Array, counts: Array) -> Array:
-    means: Array = sums / np.where(counts > 0, counts, np.nan)
-    return means
+def _apart(standard: Array, hours: Array) -> tuple[Array, Array, Array]:
+    """(hours of the week, series): how far each lies from that hour on other days, and how many weeks show it.
+
+    Of the weeks' two middle figures it is the one nearer to 0, so one holiday or incident counts for nothing. Last comes
+    each series' mean square on a middling day, which one that only wanders may well reach on two weekends.
+    """
+    first = hours[-1] + 1 - _MOST_WEEKS * _WEEK
+    standard, hours = standard[hours >= first], hours[hours >= first]
+    held, firsts = np.unique(hours - first, return_index=True)
+    hourly = np.full((_MOST_WEEKS * _WEEK, standard.shape[1]), np.nan, np.float32)
+    counts = np.add.reduceat(~np.isnan(standard), firsts)
+    hourly[held] = np.add.reduceat(np.nan_to_num(standard).clip(-CLIP, CLIP), firsts) / np.where(counts, counts, np.nan)
+    by_day = hourly.reshape(_MOST_WEEKS, 7, _DAY, -1).swapaxes(0, 1)
+    low, high, days = _middle(by_day)
+    apart = (by_day - np.where(days >= _FEWEST_DAYS, (low + high) / 2, np.nan)).swapaxes(0, 1)
+    low, high, weeks = _middle(np.roll(apart.reshape(_MOST_WEEKS, _WEEK, -1), first % _WEEK, axis=1))
+    hours_known = np.count_nonzero(~np.isnan(apart), axis=2)
+    by_date = np.nansum(apart**2, axis=2) / np.where(hours_known, hours_known, np.nan)
+    return np.clip(0.0, low, high), weeks, _middle(by_date.reshape(-1, standard.shape[1]))[1]
 
 
-def _weekly(changes: Array, hours: Array, weeks: Array) -> Array:
-    """For each hour of the week, which so many `weeks` hold, the median. Of two middle ones, the nearer to 0."""
-    ranked, firsts = np.append(changes[np.lexsort((changes, hours % _WEEK))], np.nan), np.cumsum(weeks) - weeks
-    return np.where(weeks, np.clip(0.0, ranked[firsts + (weeks - 1) // 2], ranked[firsts + weeks // 2]), np.nan)
-
-
-def _agreement(first: Array, second: Array) -> Array:
-    agreement: Array = np.nan_to_num(np.minimum(first**2, second**2) * np.sign(first * second)).sum(axis=1)
-    return agreement
-
-
-def _swing(hourly: Array, hours: Array) -> float:
-    return float(np.nanvar(_means(np.bincount(hours % _DAY, hourly), np.bincount(hours % _DAY))))
-
-
-def _start(changes: Array, hours: Array, swing: float) -> int | None:
-    """The hour of the week, by one series' hourly changes since the day before. `swing` is its variance in a day."""
-    days, weeks = (hours - hours[0]) // _DAY, np.bincount(hours % _WEEK, minlength=_WEEK)
-    ordinary = np.nanquantile(_means(np.bincount(days, changes**2), np.bincount(days)), 0.5, method="lower")
-    weekly, first_days = _weekly(changes, hours, weeks), _STARTS[:, None] + np.arange(_DAY)
-    there, between, back = weekly[first_days], weekly[first_days + _DAY], -weekly[first_days + 2 * _DAY]
-    if days[-1] == _ONE_WEEK and swing > _DISTINCT * (ordinary + FLOOR**2):
-        back = np.where(np.isnan(back), np.minimum(there, 0.0), back)
-    undone = _agreement(there, back)
-    if (
-        weeks[first_days[0, 0] : first_days[-1, -1] + 2 * _DAY].mean() >= _TWICE
-    ):  # with two weekends, one day of the two is enough
-        undone = np.maximum.reduce([undone, _agreement(there, -between), _agreement(between, back)])
-    least = _DISTINCT / np.clip(weeks[weeks > 0].mean(), 1, _DISTINCT) * ordinary + FLOOR**2
-    return int(_STARTS[undone.argmax()]) if undone.max() > least * len(np.unique(hours % _DAY)) else None
+def _middle(values: Array) -> tuple[Array, Array, Array]:
+    """Along the first axis: the two middle values, and how many there are."""
+    ranked, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)  # NaN sorts last
+    low, high = np.take_along_axis(ranked, np.array([(counts - 1) // 2, counts // 2]), axis=0)
+    return low, high, counts
