@@ -206,6 +206,20 @@ def test_faults_that_overlap_keep_their_own_incidents_whichever_is_worse(scorer,
     assert found[f"m{second}"].summary.startswith(f"series m{second} ")
 
 
+def test_a_third_fault_is_not_taken_into_the_second(scorer, calm):
+    rows = shifted(shifted(shifted(calm[:240], 0, 15, start=10), 5, 8, start=100), 9, 40, start=180)
+    alerts = scorer.score(rows.batch()).alerts
+    assert sorted(each.origin for each in scorer.casebook.incidents().items) == ["m0", "m5", "m9"]
+    faulty = [{"m0", "m5", "m9"} & {each["name"] for each in alert.edge["series"]} for alert in alerts[-30:]]
+    assert faulty == [{alert.source} for alert in alerts[-30:]]
+
+
+def test_a_series_that_has_moved_is_named_beside_one_that_is_far_worse(scorer, calm):
+    result = scorer.score(shifted(shifted(calm[:60], 4, 200, start=50), 5, 8, start=50).batch()).results()[55]
+    assert [each.name for each in result.series] == ["m4", "m5"]
+    assert [(each.node, each.witness) for each in result.neighbors] == [("m5", False)]
+
+
 def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer, calm):
     scorer.apply(AddMute("m9", None, 2e9, "", 0))
     assert scorer.score(shifted(shifted(calm[:230], 0, 20, start=50), 9, 6, start=200).batch()).alert[200:].all()

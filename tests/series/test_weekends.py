@@ -85,6 +85,34 @@ def test_no_other_change_is_taken_for_a_weekend(change):
     assert train(moved).training["weekends"] == 0
 
 
+def test_an_incident_that_filled_the_only_weekend_is_not_demanded_of_later_ones():
+    spoiled = changed(office(weekend=1.0), slice(5 * DAY, 7 * DAY), slice(None), office().values[5 * DAY : 7 * DAY])
+    assert alerts(spoiled, 0, 10).sum() <= HOUR
+
+
+@pytest.mark.parametrize("holiday", [4, 7])
+def test_a_holiday_beside_a_weekend_does_not_hide_it(holiday):
+    rows = office()[: 14 * DAY]
+    rested = changed(rows, slice(holiday * DAY, (holiday + 1) * DAY), slice(None), rows.values[5 * DAY : 6 * DAY])
+    assert train(rested).training["weekends"] == 6
+
+
+def test_a_change_of_the_clocks_in_the_history_leaves_the_season_a_day():
+    rows = changed(office(), slice(6 * DAY, None), slice(None), office(zones=(-1,) * 6).values[6 * DAY :])
+    bundle = train(rows[: 14 * DAY])
+    assert (SeriesScorer(bundle.state()).settings.period, bundle.training["weekends"]) == (DAY, 6)
+
+
+@pytest.mark.parametrize(("step", "day", "factor"), [(300, 18.7, 2), (300, 18.7, 0.6), (60, 16.5, 0.6)])
+def test_traffic_that_is_multiplied_for_good_is_learned_on_any_day(step, day, factor):
+    rows = office(step=step)
+    since = slice(np.searchsorted(rows.t, START + day * 86_400), None)
+    rows, known = changed(rows, since, 0, factor * rows.values[since, 0]), len(rows) // 2
+    found = scorer_for(rows[:known]).score(rows[known:].batch()).alert.reshape(14, -1).mean(axis=1)
+    assert found[round(day) - 14] > 0.2
+    assert found[9:].mean() < 0.01
+
+
 def test_rows_without_times_have_no_weekend():
     assert train(untimed(office()[: 14 * DAY])).training["weekends"] == 0
 

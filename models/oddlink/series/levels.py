@@ -109,7 +109,8 @@ def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -
         return 1.0
     factor = float(level / before)
     by_shift, by_factor = (tamed(values - each * course).std() for each in (1.0, factor))
-    if by_shift > 1.25 * ordinary_move and min(ordinary_move, stride) / 4 < by_factor / factor < 0.8 * by_shift:
+    better = 0.8 if by_shift > 1.25 * ordinary_move else 1 / 3  # a quiet weekend leaves little even to a shift
+    if min(ordinary_move, stride) / 4 < by_factor / factor < better * by_shift:
         return factor
     # A series that has shrunk leaves little either way. Its moves from row to row tell.
     grown = np.log(max(_stride(values) / stride, _FINEST)) if stride else 0.0

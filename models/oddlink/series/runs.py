@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddlink.compiled import Array, kernel
-from oddlink.series.deviations import CLIP, Rows
+from oddlink.series.deviations import CLIP, FLOOR, Rows
 from oddlink.series.inputs import USUAL
 
 _SILENT_ROWS = 16
@@ -20,14 +20,17 @@ def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, bands: Arra
     """A row that misfits by CLIP in some view adds one, and one under half of that in all takes one off.
 
     Between the two it adds one only to a run that is well under way. So a slow drift alerts before it is learned.
-    A series at rest, such as a count's 0 at night, says nothing either way. A flat one errs outside its band.
+    A series at rest, such as a count's 0 at night, says nothing either way. Nor does one that still leans the way that
+    it has been erring, since a factor hardly shows in quiet hours. A flat one errs outside its band.
     """
     for series in range(len(runs)):
         run, worst = runs[series], CLIP if abs(rows.observed[row, series]) > bands[series] else 0.0
         run.alerts *= 1 - 1 / lasting_rows
         run.silent = run.silent + 1 if np.isnan(rows.observed[row, series]) else 0
         if run.silent <= _SILENT_ROWS:
-            idle = abs(rows.moves[row, USUAL, series]) < _EXACT and abs(rows.observed[row, series]) >= _AT_REST
+            move = rows.moves[row, USUAL, series]
+            idle = abs(move) < _EXACT and abs(rows.observed[row, series]) >= _AT_REST
+            idle |= abs(move) > FLOOR and move * statistics[0, series].course > 0
             for view in range(len(statistics)):
                 worst = max(worst, statistics[view, series].misfit)
             if worst < CLIP / 2:

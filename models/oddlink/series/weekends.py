@@ -44,8 +44,8 @@ def weekend_starts(standard: Array, ticks: Array, settings: SeriesSettings) -> A
 def _apart(standard: Array, hours: Array) -> tuple[Array, Array, Array]:
     """(hours of the week, series): how far each lies from that hour on other days, and how many weeks show it.
 
-    Of the weeks' two middle figures it is the one nearer to 0, so one holiday or incident counts for nothing. Last comes
-    each series' mean square on a middling day, which one that only wanders may well reach on two weekends.
+    Of the weeks' two middle figures it is the one nearer to 0, so one holiday or incident counts for nothing.
+    Last comes each series' mean square on a middling day, which mere wandering may well reach on two weekends.
     """
     first = hours[-1] + 1 - _MOST_WEEKS * _WEEK
     standard, hours = standard[hours >= first], hours[hours >= first]
