@@ -15,6 +15,8 @@ from oddlink.series.returns import RETURN_ROWS, Returns
 from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
 
+_MULTIPLIED = 1.2
+
 
 class Changes:
     """Its decisions fall between passes, at rows that `room` fixes whatever the batches are."""
@@ -52,6 +54,13 @@ class Changes:
         free &= stretch.known & (due | (self._returns.open_until <= rows))
         moved = along & ((mean(off_course) >= OFF) | levels.rescaled | levels.trained.constant)
         moved |= _least_half(off_course) >= OFF
+        # At the weekend, or beside a steep day, a factor can leave a series within its ordinary moves.
+        for series in np.flatnonzero(free & along & (as_before | ~moved) & ~levels.trained.constant).tolist():
+            factor = levels.factor(
+                series, stretch.values[:, series], stretch.usual[:, series], hindsight.ordinary_move[series]
+            )
+            if not 1 / _MULTIPLIED < factor < _MULTIPLIED:
+                moved[series], as_before[series] = True, False
         for series in np.flatnonzero(free & moved & ~as_before).tolist():
             levels.adopt(series, stretch.values[:, series], stretch.usual[:, series], hindsight.ordinary_move[series])
         levels.scaling.take(free & moved & as_before, levels.trained)

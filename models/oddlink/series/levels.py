@@ -65,13 +65,17 @@ class Levels:
             centre = np.median(values)
             unit = max(values.std(), least_unit(centre))
         else:
-            seen = ~np.isnan(values)
-            values, usual = values[seen], usual[seen].astype(np.float64)
-            factor = _factor(values, centre + unit * usual, unit * self.trained.stride[series], unit * ordinary_move)
+            factor, usual = self.factor(series, values, usual, ordinary_move), usual.astype(np.float64)
             unit = max(factor * unit, tamed(values - factor * unit * usual).std() / _NOISIEST)
             centre = tamed(values - unit * usual).mean()
         self.scaling.centre[series], self.scaling.unit[series] = centre, max(unit, _FINEST * abs(centre))
         self.scaling.manner[series] = LINKED
+
+    def factor(self, series: int, values: Array, usual: Array, ordinary_move: float) -> float:
+        """By which a series that is not constant seems multiplied since the history. 1 where it does not."""
+        centre, unit, seen = self.trained.centre[series], self.trained.unit[series], ~np.isnan(values)
+        course = centre + unit * usual[seen].astype(np.float64)
+        return _factor(values[seen], course, unit * self.trained.stride[series], unit * ordinary_move)
 
     def set_aside_noisy(self, suspects: Array, stretch: Stretch) -> None:
         for series in np.flatnonzero(suspects).tolist():
@@ -104,10 +108,11 @@ def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -
     """The ratio of the levels where the series seems multiplied, and 1 where it seems shifted. All in its own units."""
     if (busy := np.abs(course) > ordinary_move / 4).sum() > max(2, _BUSY * len(course)):
         values, course = values[busy], course[busy]
-    level, before = np.median(values), np.median(course)
-    if abs(before) <= ordinary_move / 4 or level / before < _FINEST:
+    if (before := abs(np.median(course))) <= ordinary_move / 4:
         return 1.0
-    factor = float(level / before)
+    upper = np.abs(course) >= before  # where noise matters least
+    if (factor := float(np.median(values[upper] / course[upper]))) < _FINEST:
+        return 1.0
     by_shift, by_factor = (tamed(values - each * course).std() for each in (1.0, factor))
     better = 0.8 if by_shift > 1.25 * ordinary_move else 1 / 3  # a quiet weekend leaves little even to a shift
     if min(ordinary_move, stride) / 4 < by_factor / factor < better * by_shift:
