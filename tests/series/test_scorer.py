@@ -214,6 +214,13 @@ def test_a_third_fault_is_not_taken_into_the_second(scorer, calm):
     assert faulty == [{alert.source} for alert in alerts[-30:]]
 
 
+def test_faults_that_begin_together_are_all_told_though_no_edge_joins_them(past, calm):
+    scorer = scorer_for(past, topology=[("m0", "m1"), ("m8", "m9")])
+    scorer.score(shifted(shifted(calm[:90], 0, 30, start=50), 9, 10, start=55).batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert (incident.summary.endswith("; so did m9."), incident.path) == (True, ["m0", "m9"])
+
+
 def test_a_series_that_has_moved_is_named_beside_one_that_is_far_worse(scorer, calm):
     result = scorer.score(shifted(shifted(calm[:60], 4, 200, start=50), 5, 8, start=50).batch()).results()[55]
     assert [each.name for each in result.series] == ["m4", "m5"]

@@ -113,6 +113,13 @@ def test_traffic_that_is_multiplied_for_good_is_learned_on_any_day(step, day, fa
     assert found[9:].mean() < 0.01
 
 
+def test_a_daily_fault_is_not_learned_because_its_series_sits_a_little_high():
+    rows, row = office(), np.arange(DAYS * DAY)
+    fault = (row >= 14 * DAY) * (0.08 + 2 * np.isin(row % DAY // HOUR, range(9, 17)))
+    found = alerts(changed(rows, slice(None), 0, rows.values[:, 0] + 3 + fault), 0, 14)
+    assert found.reshape(-1, DAY)[:, 9 * HOUR : 17 * HOUR].mean(axis=1).min() > 0.9
+
+
 def test_rows_without_times_have_no_weekend():
     assert train(untimed(office()[: 14 * DAY])).training["weekends"] == 0
 

@@ -79,6 +79,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     """Those that logged on."""
     refused: dict[str, int] = {}
     """The accounts that failed to."""
+    at_fault: dict[str, int] = {}
+    """Of series."""
     steps: list[Step] = []
     alike: dict[str, int] = {}
     """How many steps are successes of each source, and under the empty name how many are failures."""
@@ -115,6 +117,8 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
             fewest = names
         if alert.account is not None:
             fewest = min(fewest, _count(self.refused if alert.failed else self.accounts, alert.account))
+        for name in alert.at_fault:
+            _count(self.at_fault, name)
         count = self.count = self.count + 1
         if alert.failed:
             self.failures, self.last_failure = self.failures + 1, max(self.last_failure, alert.t)
@@ -152,7 +156,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
 
     def absorb(self, other: "Case") -> None:
         """Add another case's totals to these."""
-        for mine, theirs in zip(self.tallies, other.tallies, strict=True):
+        for mine, theirs in zip((*self.tallies, self.at_fault), (*other.tallies, other.at_fault), strict=True):
             for name, count in theirs.items():
                 _count(mine, name, count)
         self.count += other.count

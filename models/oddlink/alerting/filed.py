@@ -71,6 +71,8 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     evidence: bool = False
     """Whether it tells its incident's story, and so outlasts the repeats."""
     new_fault: bool = False
+    at_fault: tuple[str, ...] = ()
+    """Of an alert on series: all that it names so, whether an edge joins them or not."""
 
     @classmethod
     def of(cls, alert: Alert) -> "Filed":
@@ -96,6 +98,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
             series=tuple(each.node for each in alert.neighbors if not each.witness) if alert.kind == "series" else (),
             new_fault="new-fault" in alert.flags,
+            at_fault=tuple(each["name"] for each in alert.edge.get("series", ())) if alert.kind == "series" else (),
         )
 
     def alert(self) -> Alert:

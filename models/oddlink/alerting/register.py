@@ -194,7 +194,13 @@ def _state_of(case: Case, now: float) -> IncidentState:
 
 
 def _nodes_of(case: Case) -> list[str]:
-    return [*case.sources, *case.targets, *case.accounts, *case.refused, *(case.neighbors if case.series else ())]
+    return [
+        *case.sources,
+        *case.targets,
+        *case.accounts,
+        *case.refused,
+        *((*case.neighbors, *case.at_fault) if case.series else ()),
+    ]
 
 
 def _place(cursor: str | None) -> tuple[float, int] | None:

@@ -204,7 +204,11 @@ def _divergence(case: Case) -> Story:
     rows = f", for {case.count:,} rows" if case.count > 1 else ""
     if case.count > SETTLED and case.first >= _FIRST_DATE:
         rows += _span(case)
-    return Story("divergence", [name, *others[:_LISTED]], f"{who} diverged at {when}{rows}.")
+    besides = {
+        node: count for node, count in case.at_fault.items() if 4 * count >= case.count and node not in (name, *others)
+    }
+    rows += f"; so did {_some(besides, 'more series')}" if besides else ""
+    return Story("divergence", [name, *others, *besides][: 1 + _LISTED], f"{who} diverged at {when}{rows}.")
 
 
 def _logons(case: Case) -> bool:

@@ -144,6 +144,12 @@ class Scaling(NamedTuple):
         bands: Array = np.where(self.manner == FLAT, self.stride / 2, np.inf)
         return bands
 
+    @property
+    def zeros(self) -> Array:
+        """Where 0 lies, in standard units. Minus infinity for a series that has been negative."""
+        zeros: Array = self.lowest - self.centre / self.unit
+        return zeros
+
     def usual(self, by_season: Array) -> Array:
         """A flat series has no season."""
         usual: Array = np.where(self.manner == FLAT, np.float32(0), by_season)

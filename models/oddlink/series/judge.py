@@ -118,14 +118,14 @@ class Judge:
         moves: Array = np.abs(off_usual - self.errors["course"][0]) / np.hypot(self.errors["ordinary_move"][0], FLOOR)
         return moves
 
-    def judge(self, rows: Rows, start: int, frozen: bool, bands: Array) -> int:
+    def judge(self, rows: Rows, start: int, frozen: bool, bands: Array, zeros: Array) -> int:
         """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on.
 
-        `bands` are a scaling's.
+        `bands` and `zeros` are a scaling's.
         """
         return _judge(
             self.errors, self._bounds, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm,
-            self._peak, rows, start, frozen, bands, self._top,
+            self._peak, rows, start, frozen, bands, zeros, self._top,
         )  # fmt: skip
 
     def preview(self, rows: Rows, row: int) -> None:
@@ -194,6 +194,7 @@ def _judge(
     start: int,
     frozen: bool,
     bands: Array,
+    zeros: Array,
     top: Array,
 ) -> int:
     judge, curve, alarm = judges[0], curves[0], alarms[0]
@@ -211,7 +212,7 @@ def _judge(
         high = alert or rows.scores[row] >= _HIGH
         judge.run = judge.run + 1 if high else max(judge.run - 1, 0)
         if not frozen:
-            count_runs(runs, statistics, rows, row, bands, judge.lasting_rows)
+            count_runs(runs, statistics, rows, row, bands, zeros, judge.lasting_rows)
             learn_bursts(bursts, powers, statistics, rows, row, judge)
             # However long a run of high scores lasts, it is one event: it must not become the tail that measures it.
             weight = min(1.0, BRIEF / judge.run) if high else 1.0

@@ -7,6 +7,8 @@ from oddlink.compiled import Array
 from oddlink.series.localization import MOST_NAMED, STRAY
 from oddlink.state.state import State
 
+_PAUSE = SETTLED // 2
+"""Series that begin to stray within so many rows of each other are of one fault, which is spreading."""
 _SPELL = np.dtype([("began", "i8"), ("until", "i8"), ("led", "i8")])
 """Rows. A spell lasts until its series has not strayed in an alert for QUIET_ROWS."""
 
@@ -26,9 +28,11 @@ class Onsets:
         self._spells[stray[until[stray] <= row]] = row, 0, False
         until[stray] = row + 1 + QUIET_ROWS
         stray = stray[np.argsort(began[stray], kind="stable")]
-        cuts = 1 + np.flatnonzero(np.diff(began[stray]) > SETTLED)
-        older = np.searchsorted(np.sort(began[until > row]), began[stray[cuts]] - SETTLED)
-        return np.split(stray, cuts[older <= MOST_NAMED])
+        onsets, lately, cuts = began[stray], began[until > row], [0]
+        for at in (1 + np.flatnonzero(np.diff(onsets) > _PAUSE)).tolist():
+            if onsets[at] - onsets[cuts[-1]] > SETTLED and np.count_nonzero(lately < onsets[at] - _PAUSE) <= MOST_NAMED:
+                cuts.append(at)
+        return np.split(stray, cuts[1:])
 
     def note_leader(self, series: int) -> None:
         self._spells["led"][series] = True

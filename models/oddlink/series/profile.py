@@ -17,6 +17,7 @@ from oddlink.series.weekends import weekend_starts
 _POOLED = 24
 """Values behind each point of a profile, where the season is long enough to pool neighbouring phases."""
 _MOSTLY = 0.75
+"""The share of a weekend that the history must hold twice, for it to be sure."""
 _SHARP = 2.0
 """Times the spread of the values at a phase. Smoothing moves no other point so far."""
 _RUNS_A_SEASON = 12
@@ -43,7 +44,8 @@ def fit_profiles(standard: Array, ticks: Array, settings: SeriesSettings) -> tup
     usual = np.empty_like(standard)
     for fold, taught in splits(len(standard)):
         usual[fold] = profile_of(_medians(working[taught], phases[taught], bins)[0])[phases[fold]]
-    weights = {"profile": profile_of(medians), **sketch_of(profile_of(medians))}
+    profile = profile_of(medians)
+    weights = {"profile": profile, **sketch_of(profile)}
     if (rows := np.flatnonzero((days < 2).any(axis=1))).size:
         weekend = _Weekend(standard[rows], phases[rows], days[rows], medians, profile_of)
         weights |= {"weekend": weekend.profiles(np.False_), "weekend_starts": starts}
@@ -65,9 +67,8 @@ class _Weekend:
         self.twice = [~np.isnan(self._medians(days == day)[1]) for day in range(2)]
 
     def _medians(self, chosen: Array, umpire: Array | None = None) -> tuple[Array, Array]:
-        return _medians(
-            np.where(chosen & self._sampled, self._standard, np.nan), self._phases, len(self._weekday), umpire
-        )
+        values = np.where(chosen & self._sampled, self._standard, np.nan)
+        return _medians(values, self._phases, len(self._weekday), umpire)
 
     def profiles(self, held: Array | np.bool_) -> Array:
         """(2, bins, series), without the values that are held out."""

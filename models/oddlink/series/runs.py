@@ -11,17 +11,22 @@ _SILENT_ROWS = 16
 _EXACT, _AT_REST = 1e-4, 0.5
 """Units from the usual value, and from the mean. A sparse count is mostly 0 too, but that is near its mean."""
 
+_FACTOR = 0.25
+"""Of the usual value."""
+
 RUN = np.dtype([("rows", "i8"), ("silent", "i8"), ("alerts", "f8")])
 """`alerts` counts those that the series has led, and fades over the time that a change takes to last."""
 
 
 @kernel
-def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, bands: Array, lasting_rows: int) -> None:
+def count_runs(
+    runs: Array, statistics: Array, rows: Rows, row: int, bands: Array, zeros: Array, lasting_rows: int
+) -> None:
     """A row that misfits by CLIP in some view adds one, and one under half of that in all takes one off.
 
     Between the two it adds one only to a run that is well under way. So a slow drift alerts before it is learned.
-    A series at rest, such as a count's 0 at night, says nothing either way. Nor does one that still leans the way that
-    it has been erring, since a factor hardly shows in quiet hours. A flat one errs outside its band.
+    A series at rest, such as a count's 0 at night, says nothing either way. Nor does one that is still multiplied
+    the way that it has erred, which hardly shows in quiet hours. A flat one errs outside its band.
     """
     for series in range(len(runs)):
         run, worst = runs[series], CLIP if abs(rows.observed[row, series]) > bands[series] else 0.0
@@ -30,7 +35,8 @@ def count_runs(runs: Array, statistics: Array, rows: Rows, row: int, bands: Arra
         if run.silent <= _SILENT_ROWS:
             move = rows.moves[row, USUAL, series]
             idle = abs(move) < _EXACT and abs(rows.observed[row, series]) >= _AT_REST
-            idle |= abs(move) > FLOOR and move * statistics[0, series].course > 0
+            level = abs(rows.observed[row, series] - move - zeros[series])
+            idle |= abs(move) > max(FLOOR, _FACTOR * level) and move * statistics[0, series].course > 0
             for view in range(len(statistics)):
                 worst = max(worst, statistics[view, series].misfit)
             if worst < CLIP / 2:

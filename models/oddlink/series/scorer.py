@@ -187,10 +187,10 @@ class SeriesScorer:
                     scores.alerts.append(alert)
                     result.alert_id = alert.id
 
-        done, frozen, bands = 0, bool(self._tally["frozen"][0]), self._scaling.bands
+        done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
         while done < len(chosen):
             if learn:
-                done = self._judge.judge(rows, done, frozen, bands)
+                done = self._judge.judge(rows, done, frozen, bands, zeros)
             else:
                 self._judge.preview(rows, done)
                 done += 1

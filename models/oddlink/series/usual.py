@@ -64,9 +64,6 @@ def _fill(profiles: Profiles, phases: Array, observed: Array, usual: Array) -> N
         for series in range(phases.shape[1]):
             usual[row, series] = usual_of(profiles, phases[row, series], series)
             if profiles.weekend_once[series]:
-                weekday, value = (
-                    profiles.profile[phases[row, series] % len(profiles.profile), series],
-                    observed[row, series],
-                )
-                if abs(value - weekday) < abs(value - usual[row, series]):
+                weekday = profiles.profile[phases[row, series] % len(profiles.profile), series]
+                if abs(observed[row, series] - weekday) < abs(observed[row, series] - usual[row, series]):
                     usual[row, series] = weekday
