@@ -8,6 +8,7 @@ import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.series.deviations import FLOOR, restart, variance_of
+from oddlink.series.growth import Growth
 from oddlink.series.hindsight import FITS, OFF, Hindsight, Stretch, mean, squares
 from oddlink.series.judge import Judge
 from oddlink.series.levels import Levels, tamed
@@ -27,10 +28,15 @@ class Changes:
         self._errors, self._runs, self._levels, self._hindsight = judge.errors, judge.runs["rows"], levels, hindsight
         self._lasting, self._period = settings.lasting_rows, round(settings.period)
         self._returns = Returns(state, judge, levels, hindsight, self._lasting)
+        self._growth = Growth(state, settings, self._errors, levels, hindsight)
+
+    def begin(self) -> None:
+        """Once the set holds its history."""
+        self._growth.begin()
 
     def room(self, rows: int) -> int:
         """How many rows the next pass may have, once the set has taken so many."""
-        room = self._lasting - int(self._runs.max())
+        room = self._growth.room(rows, self._lasting - int(self._runs.max()))
         return min(room, RETURN_ROWS - rows % RETURN_ROWS) if self._returns.possible(rows) else room
 
     def review(self, rows: int, frozen: bool) -> None:
@@ -43,6 +49,8 @@ class Changes:
                 stretch = self._hindsight.latest(max(self._lasting, self._period))  # less would look too calm
                 if (loose := self._loose(stretch)).any():
                     self._learn(loose, stretch, rows)
+        if not frozen and (stepped := self._growth.review(rows)) is not None:
+            self._returns.changed[stepped] = True
 
     def _learn(self, due: Array, stretch: Stretch, rows: int) -> None:
         """These series start afresh, and so does any other that has erred all the while: a neighbor, as a rule."""
@@ -86,7 +94,11 @@ class Changes:
         self._runs[due & ~stretch.known] //= 2
 
     def _as_before(self, stretch: Stretch) -> Array:
-        return mean(self._hindsight.off_course(stretch, self._levels.trained)) < FITS
+        """Those on the history's course, unless they keep closer to their present one."""
+        scalings = self._levels.trained, self._levels.scaling
+        before, now = (mean(self._hindsight.off_course(stretch, each)) for each in scalings)
+        as_before: Array = (before < FITS) & (before <= now)
+        return as_before
 
     def _loose(self, stretch: Stretch) -> Array:
         """The series that err far less than they learned to, or that are on the history's course though rescaled."""

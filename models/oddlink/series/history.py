@@ -174,6 +174,10 @@ class Scaling(NamedTuple):
         for name in _CHANGING:
             getattr(self, name)[chosen] = getattr(other, name)[chosen]
 
+    def stretched(self, factor: Array, pivot: Array) -> "Scaling":
+        """A copy for series whose distances from the pivot, in standard units, are multiplied."""
+        return self._replace(centre=self.centre + (1 - factor) * pivot * self.unit, unit=factor * self.unit)
+
     def differs(self, other: "Scaling") -> Array:
         differs: Array = (self.centre != other.centre) | (self.unit != other.unit) | (self.manner != other.manner)
         return differs

@@ -10,6 +10,7 @@ from oddlink.compiled import Array
 from oddlink.series.deviations import FLOOR
 from oddlink.series.hindsight import Stretch
 from oddlink.series.history import FLAT, LINKED, NOISY, Scaling, least_unit
+from oddlink.series.swings import swings_of
 from oddlink.state.state import State
 
 _WILD = 1 / 16
@@ -20,6 +21,8 @@ _FINEST = 1e-9
 """Of a level: a smaller unit would measure rounding."""
 _BUSY = 0.2
 """The share of a sample that must usually lie away from 0, for a factor to be measured there alone."""
+_BETTER = 0.8
+"""Of what a plainer account of a change leaves unexplained."""
 _FLAT, _NOISY = 1 / 8, 2.0
 """Of the history's change from one row to the next."""
 
@@ -53,7 +56,9 @@ def tamed(sample: Array) -> Array:
 
 class Levels:
     def __init__(self, state: State, trained: Scaling) -> None:
-        self.trained = trained
+        self._history = trained
+        self.trained = trained.held_in(state, "series grown levels")
+        """The history's, as far as each series has grown since."""
         self.scaling = trained.held_in(state, "series levels")
         """It is changed in place."""
 
@@ -66,6 +71,7 @@ class Levels:
             unit = max(values.std(), least_unit(centre))
         else:
             factor, usual = self.factor(series, values, usual, ordinary_move), usual.astype(np.float64)
+            factor = _closer(factor, (values - centre) / unit, usual)
             unit = max(factor * unit, tamed(values - factor * unit * usual).std() / _NOISIEST)
             centre = tamed(values - unit * usual).mean()
         self.scaling.centre[series], self.scaling.unit[series] = centre, max(unit, _FINEST * abs(centre))
@@ -100,8 +106,17 @@ class Levels:
     @property
     def moved(self) -> Array:
         """How far each level is from the history's, in its units. Infinite for a series that is set aside."""
-        moved: Array = np.where(self.scaling.aside, np.inf, np.abs(self.trained.standard(self.scaling.centre)))
+        moved: Array = np.where(self.scaling.aside, np.inf, np.abs(self._history.standard(self.scaling.centre)))
         return moved
+
+
+def _closer(factor: float, standard: Array, usual: Array) -> float:
+    """This factor, or that of the swing: a load that doubles neither shifts nor multiplies a latency with a base."""
+    swing = float(swings_of(standard[:, None], usual[:, None])[0])
+    if not swing > _FLAT:
+        return factor
+    by_swing, by_factor = (tamed(standard - each * usual).std() for each in (swing, factor))
+    return swing if by_swing < _BETTER * by_factor else factor
 
 
 def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -> float:
@@ -114,7 +129,7 @@ def _factor(values: Array, course: Array, stride: float, ordinary_move: float) -
     if (factor := float(np.median(values[upper] / course[upper]))) < _FINEST:
         return 1.0
     by_shift, by_factor = (tamed(values - each * course).std() for each in (1.0, factor))
-    better = 0.8 if by_shift > 1.25 * ordinary_move else 1 / 3  # a quiet weekend leaves little even to a shift
+    better = _BETTER if by_shift > 1.25 * ordinary_move else 1 / 3  # a quiet weekend leaves little even to a shift
     if min(ordinary_move, stride) / 4 < by_factor / factor < better * by_shift:
         return factor
     # A series that has shrunk leaves little either way. Its moves from row to row tell.

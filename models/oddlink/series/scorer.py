@@ -97,6 +97,7 @@ class SeriesScorer:
         )
         given = np.flatnonzero(~np.isnan(history.values).all(axis=1))
         self.memory.take(history[given])
+        self._changes.begin()
         last = given[-self.recent.room :]
         rows = Rows(*(each[last] for each in rows))
         deviations = pooled(rows.deviations, self._detector.views)

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.series.deviations import CLIP, FLOOR
+from oddlink.series.medians import median, middle
 from oddlink.series.phase import running_phases
 from oddlink.series.settings import SeriesSettings
 from oddlink.series.usual import NO_WEEKEND
@@ -54,16 +55,8 @@ def _apart(standard: Array, hours: Array) -> tuple[Array, Array, Array]:
     counts = np.add.reduceat(~np.isnan(standard), firsts)
     hourly[held] = np.add.reduceat(np.nan_to_num(standard).clip(-CLIP, CLIP), firsts) / np.where(counts, counts, np.nan)
     by_day = hourly.reshape(_MOST_WEEKS, 7, _DAY, -1).swapaxes(0, 1)
-    low, high, days = _middle(by_day)
-    apart = (by_day - np.where(days >= _FEWEST_DAYS, (low + high) / 2, np.nan)).swapaxes(0, 1)
-    low, high, weeks = _middle(np.roll(apart.reshape(_MOST_WEEKS, _WEEK, -1), first % _WEEK, axis=1))
+    apart = (by_day - median(by_day, _FEWEST_DAYS)).swapaxes(0, 1)
+    low, high, weeks = middle(np.roll(apart.reshape(_MOST_WEEKS, _WEEK, -1), first % _WEEK, axis=1))
     hours_known = np.count_nonzero(~np.isnan(apart), axis=2)
     by_date = np.nansum(apart**2, axis=2) / np.where(hours_known, hours_known, np.nan)
-    return np.clip(0.0, low, high), weeks, _middle(by_date.reshape(-1, standard.shape[1]))[1]
-
-
-def _middle(values: Array) -> tuple[Array, Array, Array]:
-    """Along the first axis: the two middle values, and how many there are."""
-    ranked, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)  # NaN sorts last
-    low, high = np.take_along_axis(ranked, np.array([(counts - 1) // 2, counts // 2]), axis=0)
-    return low, high, counts
+    return np.clip(0.0, low, high), weeks, middle(by_date.reshape(-1, standard.shape[1]))[1]
