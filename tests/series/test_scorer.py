@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from oddlink.alerting.incidents import AlertQuery
 from oddlink.bundle import Bundle
-from oddlink.commands import AddMute, Freeze, SetThreshold
+from oddlink.commands import AddMute, SetThreshold
 from oddlink.errors import BundleError
 from oddlink.series.batch import concatenate
 from oddlink.series.history import History
@@ -184,65 +183,3 @@ def test_the_expected_value_does_not_follow_a_fault(scorer, calm, factor):
     rows = changed(calm[:120], slice(100, None), 4, factor * calm.values[100:120, 4])
     expected = [result.series[0].expected for result in scorer.score(rows.batch()).results(100)]
     np.testing.assert_allclose(expected, calm.values[100:120, 4], atol=1.5 * calm.values[:, 4].std())
-
-
-def test_a_fault_during_a_long_alert_is_an_incident_of_its_own(scorer, calm):
-    rows = shifted(shifted(calm[:230], 0, 5, start=50), 9, 20, start=200)
-    results = scorer.score(rows.batch()).results()
-    assert ["new-fault" in (results[row].flags or ()) for row in (190, 210)] == [False, True]
-    assert sorted(incident.origin for incident in scorer.casebook.incidents().items) == ["m0", "m9"]
-
-
-@pytest.mark.parametrize("size", [6, 60])
-def test_faults_that_overlap_keep_their_own_incidents_whichever_is_worse(scorer, calm, size):
-    rows, second = shifted(calm[:265], 0, 20, start=20), 9
-    scorer.score(
-        changed(rows, slice(120, 240), second, shifted(calm[:265], second, size).values[120:240, second]).batch()
-    )
-    found = {each.origin: each for each in scorer.casebook.incidents().items}
-    assert (scorer.casebook.opened, sorted(found)) == (2, ["m0", f"m{second}"])
-    assert found["m0"].last == rows.t[-1]
-    assert found["m0"].summary.endswith(" h.")
-    assert found[f"m{second}"].summary.startswith(f"series m{second} ")
-
-
-def test_a_third_fault_is_not_taken_into_the_second(scorer, calm):
-    rows = shifted(shifted(shifted(calm[:240], 0, 15, start=10), 5, 8, start=100), 9, 40, start=180)
-    alerts = scorer.score(rows.batch()).alerts
-    assert sorted(each.origin for each in scorer.casebook.incidents().items) == ["m0", "m5", "m9"]
-    faulty = [{"m0", "m5", "m9"} & {each["name"] for each in alert.edge["series"]} for alert in alerts[-30:]]
-    assert faulty == [{alert.source} for alert in alerts[-30:]]
-
-
-def test_faults_that_begin_together_are_all_told_though_no_edge_joins_them(past, calm):
-    scorer = scorer_for(past, topology=[("m0", "m1"), ("m8", "m9")])
-    scorer.score(shifted(shifted(calm[:90], 0, 30, start=50), 9, 10, start=55).batch())
-    (incident,) = scorer.casebook.incidents().items
-    assert (incident.summary.endswith("; so did m9."), incident.path) == (True, ["m0", "m9"])
-
-
-def test_a_series_that_has_moved_is_named_beside_one_that_is_far_worse(scorer, calm):
-    result = scorer.score(shifted(shifted(calm[:60], 4, 200, start=50), 5, 8, start=50).batch()).results()[55]
-    assert [each.name for each in result.series] == ["m4", "m5"]
-    assert [(each.node, each.witness) for each in result.neighbors] == [("m5", False)]
-
-
-def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer, calm):
-    scorer.apply(AddMute("m9", None, 2e9, "", 0))
-    assert scorer.score(shifted(shifted(calm[:230], 0, 20, start=50), 9, 6, start=200).batch()).alert[200:].all()
-    assert scorer.casebook.opened == 1
-
-
-def test_a_sound_neighbor_is_named_as_a_witness_and_not_said_to_diverge(scorer, calm):
-    (neighbor,) = scorer.score(shifted(calm[:60], 4, 30, start=50).batch()).results()[55].neighbors
-    assert (neighbor.witness, neighbor.reason.endswith("seems sound")) == (True, True)
-    assert scorer.casebook.incidents().items[0].summary.startswith("series m4 diverged")
-
-
-@pytest.mark.parametrize("frozen", [False, True])
-def test_a_wide_fault_stays_one_incident_whichever_series_leads(scorer, calm, frozen):
-    scorer.apply(Freeze(frozen))
-    rows = shifted(shifted(calm[:230], 0, 20, start=50), 9, 5, start=50)
-    scorer.score(shifted(rows, 9, 20, start=200).batch())
-    assert {alert.source for alert in scorer.casebook.alerts(AlertQuery(limit=1000)).items} >= {"m0", "m9"}
-    assert scorer.casebook.incidents().total == 1

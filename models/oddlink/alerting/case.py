@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from oddlink.alerting.blame import Part
 from oddlink.alerting.filed import Filed, neighbors_in
 from oddlink.alerting.result import Neighbor
 
@@ -79,7 +80,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     """Those that logged on."""
     refused: dict[str, int] = {}
     """The accounts that failed to."""
-    at_fault: dict[str, int] = {}
+    at_fault: dict[str, Part] = {}
     """Of series."""
     steps: list[Step] = []
     alike: dict[str, int] = {}
@@ -117,8 +118,9 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
             fewest = names
         if alert.account is not None:
             fewest = min(fewest, _count(self.refused if alert.failed else self.accounts, alert.account))
-        for name in alert.at_fault:
-            _count(self.at_fault, name)
+        if alert.blame is not None:
+            for name, deviation in alert.blame.named.items():
+                fewest = min(fewest, self._blame(name, Part(alert.id, alert.t, 1, deviation)))
         count = self.count = self.count + 1
         if alert.failed:
             self.failures, self.last_failure = self.failures + 1, max(self.last_failure, alert.t)
@@ -156,9 +158,11 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
 
     def absorb(self, other: "Case") -> None:
         """Add another case's totals to these."""
-        for mine, theirs in zip((*self.tallies, self.at_fault), (*other.tallies, other.at_fault), strict=True):
+        for mine, theirs in zip(self.tallies, other.tallies, strict=True):
             for name, count in theirs.items():
                 _count(mine, name, count)
+        for name, part in other.at_fault.items():
+            self._blame(name, part)
         self.count += other.count
         self.failures, self.last_failure = self.failures + other.failures, max(self.last_failure, other.last_failure)
         self.new_pairs += other.new_pairs
@@ -175,6 +179,15 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         for source, way in other.ways_in.items():
             self._note_way_in(source, way)
         self.expendable = self.expendable and other.expendable
+
+    def _blame(self, name: str, part: Part) -> int:
+        """Returns how many series are plainly at fault, if this one has just become so; else `_NOT_ADDED`."""
+        known = self.at_fault.get(name)
+        if known is None and len(self.at_fault) >= MAX_NAMES:
+            return _NOT_ADDED
+        part = self.at_fault[name] = known.joined(part) if known else part
+        newly = part.plain and not (known and known.plain)
+        return sum(each.plain for each in self.at_fault.values()) if newly else _NOT_ADDED
 
     def _offer(self, step: Step) -> bool:
         return self.alike.get("" if step.failed else step.source, 0) < STEPS_OF_ONE_KIND and self.add_step(step)

@@ -6,6 +6,7 @@ from itertools import islice
 
 import msgspec
 
+from oddlink.alerting.blame import Blame
 from oddlink.alerting.case import Case, Step, step_of
 from oddlink.alerting.filed import Filed
 from oddlink.alerting.grouping import Grouping
@@ -45,9 +46,9 @@ class Casebook(Register):
     def muted(self, alert: Alert | Filed) -> bool:
         return self._mutes.withhold(alert)
 
-    def file(self, alert: Alert) -> None:
+    def file(self, alert: Alert, blame: Blame | None = None) -> None:
         """As `file_all`, for one that is in words."""
-        self.file_all([filed := Filed.of(alert)])
+        self.file_all([filed := Filed.of(alert, blame)])
         alert.incident = filed.incident
 
     def file_all(self, alerts: Iterable[Filed]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oddlink.alerting.blame import Blame
 from oddlink.alerting.parts import PATH, ROW_KINDS
 from oddlink.alerting.records import ABSENT
 from oddlink.alerting.result import Alert, Neighbor
@@ -71,11 +72,10 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
     evidence: bool = False
     """Whether it tells its incident's story, and so outlasts the repeats."""
     new_fault: bool = False
-    at_fault: tuple[str, ...] = ()
-    """Of an alert on series: all that it names so, whether an edge joins them or not."""
+    blame: Blame | None = None
 
     @classmethod
-    def of(cls, alert: Alert) -> "Filed":
+    def of(cls, alert: Alert, blame: Blame | None = None) -> "Filed":
         return cls(
             id=alert.id,
             t=alert.t,
@@ -98,7 +98,7 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
             result=msgspec.json.encode(_Explanation(alert.parts, alert.flags, alert.neighbors, alert.relation)),
             series=tuple(each.node for each in alert.neighbors if not each.witness) if alert.kind == "series" else (),
             new_fault="new-fault" in alert.flags,
-            at_fault=tuple(each["name"] for each in alert.edge.get("series", ())) if alert.kind == "series" else (),
+            blame=blame,
         )
 
     def alert(self) -> Alert:
@@ -127,9 +127,9 @@ class Filed(msgspec.Struct, array_like=True, gc=False):
         return [each for each in neighbors if each.trail == "previous" or (each.trail == "entry" and self.on_path)]
 
     def involves(self, nodes: set[str]) -> bool:
-        return (
-            self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series)
-        )
+        if self.source in nodes or self.target in nodes or self.account in nodes or not nodes.isdisjoint(self.series):
+            return True
+        return self.blame is not None and not nodes.isdisjoint(self.blame.named)
 
 
 def neighbors_in(result: bytes) -> list[Neighbor]:

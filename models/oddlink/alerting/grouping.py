@@ -196,6 +196,8 @@ class Grouping:
             return {case.id: case for case, name in owned if case and alert.id - case.links[kind][name].alert <= rows}
 
         sharing = near("series", _series_of(alert), QUIET_ROWS)
+        if alert.blame is not None and alert.blame.apart:
+            return list(sharing.values())
         found = near("row", [""], ADJACENT_ROWS) | near("series", [alert.target], QUIET_ROWS) | sharing
         apart = (sharing or alert.new_fault) and any(alert.id - case.evidence[0] > SETTLED for case in found.values())
         return list((sharing if apart else found).values())
@@ -244,4 +246,4 @@ def _pair_of(alert: Filed) -> str:
 
 
 def _series_of(alert: Filed) -> list[str]:
-    return [alert.source, *alert.series[:_SERIES_NEIGHBORS]]
+    return [alert.source, *alert.series[:_SERIES_NEIGHBORS], *(alert.blame.fellows if alert.blame else ())]

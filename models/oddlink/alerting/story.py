@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from oddlink.alerting.case import MAX_NAMES, STEPS_OF_ONE_KIND, Case, Step, commonest
-from oddlink.alerting.grouping import CROWD, SETTLED, WIDE
+from oddlink.alerting.case import MAX_NAMES, MAX_NEIGHBORS, STEPS_OF_ONE_KIND, Case, Step, commonest
+from oddlink.alerting.grouping import ADJACENT_ROWS, CROWD, SETTLED, WIDE
 from oddlink.alerting.mutes import bare
 
 Pattern = Literal[
@@ -23,7 +23,7 @@ _GUESSES = 3
 """Failures that alert, for each target: by then a good many more have gone before."""
 _WAY_IN_WEIGHT = 0.25
 """On simulated companies, a hop of the attack mostly weighed more than this, and a chance visitor less."""
-_IN_PASSING = 0.05
+_IN_PASSING = 0.15
 """Of a neighboring series' mean weight in an incident's alerts."""
 _LISTED = 3
 _FIRST_DATE = 1e8
@@ -186,8 +186,13 @@ def _besides(case: Case) -> str:
 
 
 def _divergence(case: Case) -> Story:
-    name = commonest(case.sources)
-    totals = {node: total for node, (total, _) in case.neighbors.items() if node != name}
+    leader = commonest(case.sources)
+    onsets = _onsets(case, leader)
+    sure = {node: alert for node, (alert, _) in onsets.items() if node == leader or case.at_fault[node].plain}
+    together = min(sure.values()) + ADJACENT_ROWS
+    name = commonest({node: case.sources.get(node, 0) for node, alert in sure.items() if alert <= together})
+    neighbors = case.neighbors if name == leader else {}  # most alerts name the leader's
+    totals = {node: total for node, (total, _) in neighbors.items() if node != name}
     # One that is named in passing by a few alerts of many is not part of the story.
     least = max(max(totals.values(), default=0.0) / 4, _IN_PASSING * case.count)
     others = [node for node in sorted(totals, key=lambda node: -totals[node]) if totals[node] >= least]
@@ -196,19 +201,25 @@ def _divergence(case: Case) -> Story:
         who += f" and its neighbor {others[0]}"
     elif others:
         who += f" and its {_NUMBERS[len(others)] if len(others) < len(_NUMBERS) else len(others)} neighbors"
-    when = (
-        f"{datetime.fromtimestamp(case.first, UTC):%H:%M} UTC"
-        if case.first >= _FIRST_DATE
-        else f"time {case.first:.10g}"
-    )
-    rows = f", for {case.count:,} rows" if case.count > 1 else ""
-    if case.count > SETTLED and case.first >= _FIRST_DATE:
-        rows += _span(case)
-    besides = {
-        node: count for node, count in case.at_fault.items() if 4 * count >= case.count and node not in (name, *others)
-    }
-    rows += f"; so did {_some(besides, 'more series')}" if besides else ""
-    return Story("divergence", [name, *others, *besides][: 1 + _LISTED], f"{who} diverged at {when}{rows}.")
+    alert, t = min(onsets[node] for node in (name, *others) if node in onsets)
+    when = f"{datetime.fromtimestamp(t, UTC):%H:%M} UTC" if t >= _FIRST_DATE else f"time {t:.10g}"
+    rows = case.last_alert - alert + 1
+    if rows > SETTLED:
+        when += f", with {case.count:,} alerts{_span(case) if t >= _FIRST_DATE else f' in {rows:,} rows'}"
+    elif rows > 1:
+        when += f", for {rows} rows"
+    besides = {node: 1 for node in sorted(onsets, key=onsets.__getitem__) if node not in (name, *others)}
+    when += f"; so did {_some(besides, 'more series')}" if besides else ""
+    return Story("divergence", [name, *others, *besides][:MAX_NEIGHBORS], f"{who} diverged at {when}.")
+
+
+def _onsets(case: Case, leader: str) -> dict[str, tuple[int, float]]:
+    """The series that were at fault plainly or for long, each with the id and time of the first alert to name it."""
+    parts = case.at_fault
+    onsets = {node: (part.alert, part.t) for node, part in parts.items() if part.plain or 4 * part.alerts >= case.count}
+    led = [(step.alert, step.t) for step in case.steps if step.source == leader]
+    named = [(parts[leader].alert, parts[leader].t)] if leader in parts else []
+    return onsets | {leader: min(led + named, default=(case.evidence[0], case.first))}
 
 
 def _logons(case: Case) -> bool:

@@ -80,7 +80,7 @@ class Growth:
         days = np.log(np.where(self._units > 0, self._units / scaling.unit, np.nan))
         latest, chance = days[-_DAYS:], np.fmax(median(np.abs(np.diff(days, axis=0)), 1), _LEAST_CHANCE)
         agreed, middle = np.clip(0.0, latest.min(axis=0) - chance, latest.max(axis=0) + chance), median(latest, _DAYS)
-        moved = clear & (np.abs(latest) < _FARTHEST).all(axis=0) & (agreed != 0)
+        moved: Array = clear & (np.abs(latest) < _FARTHEST).all(axis=0) & (agreed != 0)
         sudden = moved & (np.abs(middle - median(days[-2 * _DAYS : -_DAYS], 1)) > _SUDDEN)
         if not moved.any():
             return moved

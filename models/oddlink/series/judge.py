@@ -118,15 +118,19 @@ class Judge:
         moves: Array = np.abs(off_usual - self.errors["course"][0]) / np.hypot(self.errors["ordinary_move"][0], FLOOR)
         return moves
 
-    def judge(self, rows: Rows, start: int, frozen: bool, bands: Array, zeros: Array) -> int:
-        """Score and learn rows from `start`, up to and with the first that alerts. Returns where to go on.
+    def judge(self, rows: Rows, start: int, stop: int, frozen: bool, bands: Array, zeros: Array) -> int:
+        """Score and learn these rows, up to and with the first that alerts. Returns where to go on.
 
         `bands` and `zeros` are a scaling's.
         """
         return _judge(
             self.errors, self._bounds, self.runs, self._bursts, self._powers, self._judge, self.curve, self.alarm,
-            self._peak, rows, start, frozen, bands, zeros, self._top,
+            self._peak, rows, start, stop, frozen, bands, zeros, self._top,
         )  # fmt: skip
+
+    def forget(self) -> None:
+        """After a long gap, the last errors say nothing of the next row."""
+        self.errors["misfit"] = self.errors["deviation"] = 0.0
 
     def preview(self, rows: Rows, row: int) -> None:
         """Score one row, and change nothing."""
@@ -192,13 +196,14 @@ def _judge(
     peaks: Array,
     rows: Rows,
     start: int,
+    stop: int,
     frozen: bool,
     bands: Array,
     zeros: Array,
     top: Array,
 ) -> int:
     judge, curve, alarm = judges[0], curves[0], alarms[0]
-    for row in range(start, len(rows.scores)):
+    for row in range(start, stop):
         evidence = deviate(statistics, bounds, rows, row, top)
         rows.levels[row] = alarm.level
         if evidence == 0.0:
@@ -225,7 +230,7 @@ def _judge(
         cover_bursts(bursts, powers, statistics, rows, row)
         if alert:
             return row + 1
-    return len(rows.scores)
+    return stop
 
 
 @kernel

@@ -18,6 +18,8 @@ STRAY = 3.0
 """A deviation from which a series is named. The first is named whatever its deviation."""
 _UNEASY = 0.5
 """From this share of the first's deviation, the closest neighbor may be at fault too, as where two drift apart."""
+_AS_CLOSE, _ROUNDING = 2.0, 1e-3
+"""Times what the strongest edge lacks of 1. Of such close neighbors, the most deviant is named."""
 _OF_THE_WORST = 0.2
 """Unless it has itself moved so far, it must also reach this share of the worst, which may spoil what is expected of
 it. A constant series spoils none."""
@@ -93,7 +95,7 @@ class Localizer:
     def _walk(self, first: int, sizes: Array, stray: Array) -> list[tuple[int, int]]:
         """Outwards along edges, through series that stray too, the most deviant next. Each with the one before it.
 
-        Where none does, the closest neighbor is the one that the series has parted from.
+        Where none does, one of the closest neighbors is the one that the series has parted from.
         """
         reached, frontier = {first: first}, dict[int, int]()
         series = first
@@ -106,9 +108,10 @@ class Localizer:
             reached[series] = frontier[series]
         if len(reached) > 1:
             return sorted(list(reached.items())[1:], key=lambda pair: -sizes[pair[0]])
-        present = [other for other in self._adjacent[first] if not np.isnan(sizes[other])]
-        closest = max(present, key=self._adjacent[first].__getitem__, default=None)
-        return [(closest, first)] if closest is not None and self._adjacent[first][closest] >= 0.5 else []
+        apart = {other: 1 - strength for other, strength in self._adjacent[first].items() if not np.isnan(sizes[other])}
+        most = min(_AS_CLOSE * min(apart.values(), default=0.0) + _ROUNDING, 0.5)
+        closest = [other for other in apart if apart[other] <= most]
+        return [(max(closest, key=lambda other: sizes[other]), first)] if closest else []
 
 
 def reason_of(found: Divergence) -> str:

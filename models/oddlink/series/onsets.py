@@ -5,37 +5,45 @@ import numpy as np
 from oddlink.alerting.grouping import QUIET_ROWS, SETTLED
 from oddlink.compiled import Array
 from oddlink.series.localization import MOST_NAMED, STRAY
+from oddlink.series.settings import Grid
 from oddlink.state.state import State
 
 _PAUSE = SETTLED // 2
 """Series that begin to stray within so many rows of each other are of one fault, which is spreading."""
-_SPELL = np.dtype([("began", "i8"), ("until", "i8"), ("led", "i8")])
-"""Rows. A spell lasts until its series has not strayed in an alert for QUIET_ROWS."""
+_SPELL = np.dtype([("began", "i8"), ("until", "i8"), ("led", "i8"), ("fault", "i8")])
+"""Rows. A spell lasts until its series has not strayed in an alert for QUIET_ROWS. A fault goes by its first row."""
 
 
 class Onsets:
-    def __init__(self, state: State, size: int) -> None:
-        self._spells = state.small("series onsets", _SPELL, size)
+    def __init__(self, state: State, size: int, grid: Grid) -> None:
+        self._spells, self._grid = state.small("series onsets", _SPELL, size), grid
+        self._alerted_at = state.small("series alerted at", np.float64, 1)
 
     def note(self, row: int, deviations: Array, moves: Array) -> list[Array]:
         """Take in an alert's pooled deviations and ordinary moves. Returns the columns of each fault, the oldest first.
 
-        A series that has not moved is only misled by another. A wide fault spreads, so all that join it are its part.
+        A series that has not moved is only misled by another. Behind a wide fault, later ones are listed as its part.
         """
-        began, until = self._spells["began"], self._spells["until"]
-        own = (deviations >= STRAY) & ((moves >= STRAY) | (until > row))
-        stray = np.flatnonzero(own | (deviations == np.fmax.reduce(deviations)))
-        self._spells[stray[until[stray] <= row]] = row, 0, False
+        began, until, faults = self._spells["began"], self._spells["until"], self._spells["fault"]
+        going = until > row
+        stray = ((deviations >= STRAY) & ((moves >= STRAY) | going)) | (deviations == np.fmax.reduce(deviations))
+        if (fresh := stray & ~going).any():
+            spreading = going & ((row - faults <= SETTLED) | (stray & (row - began <= _PAUSE)))
+            self._spells[fresh] = row, 0, False, faults[spreading].max() if spreading.any() else row
         until[stray] = row + 1 + QUIET_ROWS
-        stray = stray[np.argsort(began[stray], kind="stable")]
-        onsets, lately, cuts = began[stray], began[until > row], [0]
-        for at in (1 + np.flatnonzero(np.diff(onsets) > _PAUSE)).tolist():
-            if onsets[at] - onsets[cuts[-1]] > SETTLED and np.count_nonzero(lately < onsets[at] - _PAUSE) <= MOST_NAMED:
-                cuts.append(at)
-        return np.split(stray, cuts[1:])
+        columns = np.flatnonzero(stray)[np.lexsort((began[stray], faults[stray]))]
+        cuts = (1 + np.flatnonzero(np.diff(faults[columns]))).tolist()
+        return np.split(columns, [at for at in cuts if (going & (faults < faults[columns[at]])).sum() <= MOST_NAMED])
 
-    def note_leader(self, series: int) -> None:
+    def note_leader(self, series: int, t: float) -> bool:
+        """Returns whether the alert before was long ago, if not by the count of rows."""
         self._spells["led"][series] = True
+        before, self._alerted_at[0] = float(self._alerted_at[0]), t
+        return bool(self._grid.timed and before and t - before > QUIET_ROWS * self._grid.step)
+
+    def together(self, row: int, series: int, other: int) -> bool:
+        spells = self._spells
+        return bool(spells["until"][other] > row and spells["fault"][other] == spells["fault"][series])
 
     def has_led(self, fault: Array) -> bool:
         return bool(self._spells["led"][fault].any())

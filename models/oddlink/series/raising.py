@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from oddlink.alerting.blame import Blame
 from oddlink.alerting.casebook import Casebook
 from oddlink.alerting.result import Alert
 from oddlink.compiled import Array
@@ -44,8 +45,8 @@ class Raiser:
     expect: Callable[[Array, Array], Rows]
     """Takes windows and their phases."""
 
-    def raised(self, row: Suspect, learn: bool) -> tuple[list[str], tuple[SeriesResult, Alert] | None]:
-        """The row's flags, with its result and its alert unless that is muted.
+    def raised(self, row: Suspect, learn: bool) -> tuple[list[str], tuple[SeriesResult, Alert, Blame] | None]:
+        """The row's flags, with its result, alert and blame unless that is muted.
 
         A muted series is set aside as if it were missing: what is left may still call for an alert.
         """
@@ -59,12 +60,20 @@ class Raiser:
         if len(faults) > 1:
             alert = self._in_turn(row, alert, faults)
         source = self.columns[alert.source]
-        if learn:
-            self.onsets.note_leader(source)
+        after_a_gap = learn and self.onsets.note_leader(source, row.t)
         newer = source not in faults[0] if len(faults) > 1 else self.judge.is_newcomer(source)
         if newer and sizes[source] >= STRAY:  # the last alerts of a fault that fades can be led by any series
             alert.flags = result.flags = [*row.flags, "new-fault"]
-        return alert.flags, (result, alert)
+        return alert.flags, (result, alert, self._blame(row, alert, after_a_gap or len(faults) > 1))
+
+    def _blame(self, row: Suspect, alert: Alert, apart: bool) -> Blame:
+        named, fellows = {}, []
+        for found in alert.edge["series"]:
+            name, column = found["name"], self.columns[found["name"]]
+            named[name] = found["deviation"] if row.reading.moves[column] >= STRAY else 0.0
+            if self.onsets.together(row.number, self.columns[alert.source], column):
+                fellows.append(name)
+        return Blame(named, tuple(fellows), apart)
 
     def _in_turn(self, row: Suspect, worst: Alert, faults: list[Array]) -> Alert:
         """The alert of one fault, which implicates no other. One that is not the worst must call for it by itself.

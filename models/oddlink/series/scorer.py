@@ -82,7 +82,8 @@ class SeriesScorer:
         )
         self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
-        onsets, expect = Onsets(state, len(self.names)), partial(self._expected, scaling=self._scaling)
+        onsets = Onsets(state, len(self.names), self.settings.grid)
+        expect = partial(self._expected, scaling=self._scaling)
         self._raiser = Raiser(model.name, self.columns, self._judge, self.localizer, self.casebook, onsets, expect)
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
@@ -154,7 +155,8 @@ class SeriesScorer:
         phases = self._season.phases(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
         rows = self._expected(windows, phases, self._scaling)
         scores.raised["late"][chosen] = placed.late
-        scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
+        gaps = np.flatnonzero(np.isnan(windows[:, 1]).all(axis=1))
+        scores.raised["gap"][chosen[gaps]] = True
         scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
         def reading(row: int) -> Reading:
@@ -181,17 +183,21 @@ class SeriesScorer:
             for flag in flags:
                 scores.raised[flag][chosen[row]] = True
             if raised:
-                result, alert = raised
+                result, alert, blame = raised
                 scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
                 if learn and record:
-                    self.casebook.file(alert)
+                    self.casebook.file(alert, blame)
                     scores.alerts.append(alert)
                     result.alert_id = alert.id
 
         done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
+        resumed = {row for row in gaps.tolist() if not placed.late[row] and np.isnan(windows[row, 1:]).all()}
         while done < len(chosen):
             if learn:
-                done = self._judge.judge(rows, done, frozen, bands, zeros)
+                if done in resumed:
+                    self._judge.forget()
+                stop = min((row for row in resumed if row > done), default=len(chosen))
+                done = self._judge.judge(rows, done, stop, frozen, bands, zeros)
             else:
                 self._judge.preview(rows, done)
                 done += 1

@@ -1,0 +1,33 @@
+"""The series that an alert blames, and the part that each has in an incident."""
+
+import msgspec
+
+_PLAIN = 6.0
+"""A deviation that chance hardly reaches."""
+_FEWEST_ALERTS = 3
+
+
+class Blame(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    named: dict[str, float] = {}
+    """Each one's deviation, or 0 if it has not itself moved: a faulty neighbor may have misled it."""
+    fellows: tuple[str, ...] = ()
+    """Those of them whose fault is the source's."""
+    apart: bool = False
+    """Whether the alerts just before it may be another fault's."""
+
+
+class Part(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    alert: int
+    """The first that named the series, with its time."""
+    t: float
+    alerts: int
+    peak: float
+
+    def joined(self, other: "Part") -> "Part":
+        first = self if self.alert <= other.alert else other
+        return Part(first.alert, first.t, self.alerts + other.alerts, max(self.peak, other.peak))
+
+    @property
+    def plain(self) -> bool:
+        """Whether the series was surely at fault, however briefly."""
+        return self.alerts >= _FEWEST_ALERTS and self.peak >= _PLAIN

@@ -1,0 +1,120 @@
+"""Which series are named, and how faults that overlap or spread become incidents."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from oddlink.alerting.incidents import AlertQuery
+from oddlink.commands import AddMute, Freeze, SetVerdict
+from oddlink.series.graphs import Graph
+from oddlink.series.history import Scaling
+from oddlink.series.localization import Localizer, Reading
+from tests.series.cases import changed, scorer_for, shifted
+
+
+def test_a_fault_during_a_long_alert_is_an_incident_of_its_own(scorer, calm):
+    rows = shifted(shifted(calm[:230], 0, 5, start=50), 9, 20, start=200)
+    results = scorer.score(rows.batch()).results()
+    assert ["new-fault" in (results[row].flags or ()) for row in (190, 210)] == [False, True]
+    assert sorted(incident.origin for incident in scorer.casebook.incidents().items) == ["m0", "m9"]
+
+
+@pytest.mark.parametrize("size", [6, 60])
+def test_faults_that_overlap_keep_their_own_incidents_whichever_is_worse(scorer, calm, size):
+    rows, second = shifted(calm[:265], 0, 20, start=20), 9
+    scorer.score(
+        changed(rows, slice(120, 240), second, shifted(calm[:265], second, size).values[120:240, second]).batch()
+    )
+    found = {each.origin: each for each in scorer.casebook.incidents().items}
+    assert (scorer.casebook.opened, sorted(found)) == (2, ["m0", f"m{second}"])
+    assert found["m0"].last == rows.t[-1]
+    assert found["m0"].summary.endswith(" h.")
+    assert found[f"m{second}"].summary.startswith(f"series m{second} ")
+
+
+def test_a_third_fault_is_not_taken_into_the_second(scorer, calm):
+    rows = shifted(shifted(shifted(calm[:240], 0, 15, start=10), 5, 8, start=100), 9, 40, start=180)
+    alerts = scorer.score(rows.batch()).alerts
+    assert sorted(each.origin for each in scorer.casebook.incidents().items) == ["m0", "m5", "m9"]
+    faulty = [{"m0", "m5", "m9"} & {each["name"] for each in alert.edge["series"]} for alert in alerts[-30:]]
+    assert faulty == [{alert.source} for alert in alerts[-30:]]
+
+
+def test_faults_that_begin_together_are_all_told_though_no_edge_joins_them(past, calm):
+    scorer = scorer_for(past, topology=[("m0", "m1"), ("m8", "m9")])
+    scorer.score(shifted(shifted(calm[:90], 0, 30, start=50), 9, 10, start=55).batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert (incident.summary.endswith("; so did m9."), incident.path) == (True, ["m0", "m9"])
+
+
+def test_a_cascade_is_one_incident_that_begins_with_its_first_series(scorer, calm):
+    rows = calm[:260]
+    for at, (column, size) in enumerate([(9, 10), (0, 20), (5, 40), (10, 60), (2, 80)]):
+        rows = changed(rows, slice(None), column, shifted(calm[:260], column, size, 50 + 25 * at).values[:, column])
+    scorer.score(rows.batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert incident.path == ["m9", "m0", "m5", "m10", "m2"]
+    assert incident.summary.startswith(f"series m9 diverged at {datetime.fromtimestamp(rows.t[50], UTC):%H:%M} UTC")
+
+
+def test_a_brief_fault_stays_in_the_story_of_a_long_one(scorer, calm):
+    rows = changed(shifted(calm[:240], 0, 30, 10), slice(30, 40), 9, shifted(calm[:240], 9, 20).values[30:40, 9])
+    scorer.score(rows.batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert incident.summary.endswith("; so did m9.")
+    assert len(scorer.casebook.alerts(AlertQuery(node="m9")).items) >= 10
+
+
+def test_a_fault_that_goes_on_after_its_verdict_keeps_out_of_another_incident(scorer, calm):
+    rows = shifted(shifted(calm[:230], 0, 20, start=20), 9, 10, start=120)
+    scorer.score(rows[:160].batch())
+    scorer.apply(SetVerdict(1, "benign", 0.0))
+    scorer.score(rows[160:].batch())
+    assert {each.id: each.origin for each in scorer.casebook.incidents().items} == {1: "m0", 2: "m9", 3: "m0"}
+
+
+@pytest.mark.parametrize("size", [7, 500])
+def test_a_fault_does_not_reach_across_a_long_gap(scorer, calm, size):
+    rows = shifted(shifted(calm[:330], 9, 10, start=300), 0, 30, start=20)
+    rows = changed(rows, slice(50, None), 0, calm.values[50:330, 0])[np.r_[:50, 300:330]]
+    for start in range(0, len(rows), size):
+        scorer.score(rows[start : start + size].batch())
+    assert {each.origin: each.first for each in scorer.casebook.incidents().items} == {
+        "m0": calm.t[20],
+        "m9": calm.t[300],
+    }
+
+
+def test_of_neighbors_that_are_as_close_the_one_that_parts_is_named():
+    edges = Graph(np.array([[1, 2], [0, 2], [0, 1]]), np.array([[0.999, 0.9985], [0.999, 0.9], [0.9985, 0.9]]), 0)
+    localizer = Localizer(list("abc"), ["relation"], edges, Scaling.fit(np.eye(3)))
+    result = localizer.explain(3.0, True, Reading(np.array([[4.0, 0.5, 2.5]]), *np.zeros((3, 3))))
+    assert [(each.node, each.witness) for each in result.neighbors] == [("c", False)]
+
+
+def test_a_series_that_has_moved_is_named_beside_one_that_is_far_worse(scorer, calm):
+    result = scorer.score(shifted(shifted(calm[:60], 4, 200, start=50), 5, 8, start=50).batch()).results()[55]
+    assert [each.name for each in result.series] == ["m4", "m5"]
+    assert [(each.node, each.witness) for each in result.neighbors] == [("m5", False)]
+
+
+def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer, calm):
+    scorer.apply(AddMute("m9", None, 2e9, "", 0))
+    assert scorer.score(shifted(shifted(calm[:230], 0, 20, start=50), 9, 6, start=200).batch()).alert[200:].all()
+    assert scorer.casebook.opened == 1
+
+
+def test_a_sound_neighbor_is_named_as_a_witness_and_not_said_to_diverge(scorer, calm):
+    (neighbor,) = scorer.score(shifted(calm[:60], 4, 30, start=50).batch()).results()[55].neighbors
+    assert (neighbor.witness, neighbor.reason.endswith("seems sound")) == (True, True)
+    assert scorer.casebook.incidents().items[0].summary.startswith("series m4 diverged")
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_wide_fault_stays_one_incident_whichever_series_leads(scorer, calm, frozen):
+    scorer.apply(Freeze(frozen))
+    rows = shifted(shifted(calm[:230], 0, 20, start=50), 9, 5, start=50)
+    scorer.score(shifted(rows, 9, 20, start=200).batch())
+    assert {alert.source for alert in scorer.casebook.alerts(AlertQuery(limit=1000)).items} >= {"m0", "m9"}
+    assert scorer.casebook.incidents().total == 1
