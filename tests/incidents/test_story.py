@@ -5,7 +5,7 @@ from oddlink.bundle import Bundle
 from oddlink.commands import AddMute, SetThreshold
 from oddlink.scorer import GraphScorer
 from oddlink.settings import Threshold
-from tests.incidents.alerts import Desk
+from tests.incidents.alerts import Desk, alert
 
 
 def told(desk):
@@ -99,6 +99,13 @@ def test_series_diverge_with_their_neighbors():
     desk.edge("34", "7", kind="series", neighbors=neighbors)
     assert told(desk) == ("divergence", "series 34 and its three neighbors diverged at 02:14 UTC.")
     assert desk.only().path == ["34", "7", "8", "9"]
+
+
+def test_a_few_alerts_are_not_said_to_last_for_all_the_rows_between():
+    desk = Desk()
+    for row in (0, 1, 50):
+        desk.book.file(alert(row, "a", "a", 60 * row, kind="series"))
+    assert told(desk)[1] == "series a diverged at 02:14 UTC, with 3 alerts in 50 min."
 
 
 def test_movement_after_spraying_tells_both():

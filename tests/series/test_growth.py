@@ -55,6 +55,21 @@ def test_a_frozen_set_follows_no_growth():
     assert scorer.score(rows[KNOWN:].batch()).alert[-7 * DAY :].mean() > 0.2
 
 
+def test_a_series_that_grows_while_its_neighbors_do_not_alerts():
+    rows = services()
+    rows = changed(rows, slice(None), 1, 5 + (rows.values[:, 1] - 5) * 1.01 ** np.maximum(DATES - 16, 0))
+    raised = scorer_for(rows[:KNOWN]).score(rows[KNOWN:].batch()).alerts
+    assert sum(alert.source == "m1" for alert in raised) > DAY
+
+
+def test_a_change_of_the_clocks_is_followed_during_growth():
+    rows = services(1.01**DATES)
+    earlier = changed(rows, slice(35 * DAY, -12), slice(None), rows.values[35 * DAY + 12 :])[:-DAY]
+    found = alerts(earlier)
+    assert found[35 * DAY : 37 * DAY].mean() > 0.05
+    assert found[42 * DAY :].mean() < 0.01
+
+
 def test_a_leak_is_no_growth():
     rows = services()
     found = alerts(changed(rows, slice(None), 2, rows.values[:, 2] + 2 * np.maximum(DATES - 21, 0)))

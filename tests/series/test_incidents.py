@@ -105,6 +105,12 @@ def test_a_muted_series_that_fails_during_a_long_alert_opens_no_incident(scorer,
     assert scorer.casebook.opened == 1
 
 
+def test_a_muted_series_is_left_out_of_another_faults_story(scorer, calm):
+    scorer.apply(AddMute("m9", None, 2e9, "", 0))
+    scorer.score(shifted(shifted(calm[:90], 0, 60, start=50), 9, 10, start=50).batch())
+    assert [each.path for each in scorer.casebook.incidents().items] == [["m0"]]
+
+
 def test_a_sound_neighbor_is_named_as_a_witness_and_not_said_to_diverge(scorer, calm):
     (neighbor,) = scorer.score(shifted(calm[:60], 4, 30, start=50).batch()).results()[55].neighbors
     assert (neighbor.witness, neighbor.reason.endswith("seems sound")) == (True, True)

@@ -204,8 +204,8 @@ def _divergence(case: Case) -> Story:
     alert, t = min(onsets[node] for node in (name, *others) if node in onsets)
     when = f"{datetime.fromtimestamp(t, UTC):%H:%M} UTC" if t >= _FIRST_DATE else f"time {t:.10g}"
     rows = case.last_alert - alert + 1
-    if rows > SETTLED:
-        when += f", with {case.count:,} alerts{_span(case) if t >= _FIRST_DATE else f' in {rows:,} rows'}"
+    if rows > min(SETTLED, 2 * case.count):
+        when += f", with {case.count:,} alerts in {_duration(case.last - t) if t >= _FIRST_DATE else f'{rows:,} rows'}"
     elif rows > 1:
         when += f", for {rows} rows"
     besides = {node: 1 for node in sorted(onsets, key=onsets.__getitem__) if node not in (name, *others)}

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.series.deviations import FLOOR, restart, variance_of
+from oddlink.series.graphs import Graph
 from oddlink.series.growth import Growth
 from oddlink.series.hindsight import FITS, OFF, Hindsight, Stretch, mean, squares
 from oddlink.series.judge import Judge
@@ -23,12 +24,12 @@ class Changes:
     """Its decisions fall between passes, at rows that `room` fixes whatever the batches are."""
 
     def __init__(
-        self, state: State, settings: SeriesSettings, judge: Judge, levels: Levels, hindsight: Hindsight
+        self, state: State, settings: SeriesSettings, graph: Graph, judge: Judge, levels: Levels, hindsight: Hindsight
     ) -> None:
         self._errors, self._runs, self._levels, self._hindsight = judge.errors, judge.runs["rows"], levels, hindsight
         self._lasting, self._period = settings.lasting_rows, round(settings.period)
         self._returns = Returns(state, judge, levels, hindsight, self._lasting)
-        self._growth = Growth(state, settings, self._errors, levels, hindsight)
+        self._growth = Growth(state, settings, graph, self._errors, levels, hindsight)
 
     def begin(self) -> None:
         """Once the set holds its history."""

@@ -24,6 +24,9 @@ class Clocks:
     def __init__(self, state: State, profiles: Profiles, settings: SeriesSettings) -> None:
         profile, resting = profiles.profile, profiles.weekend_starts != NO_WEEKEND
         self._profiles, self._clocks = profiles, state.small("series clocks", _CLOCK, profile.shape[1])
+        self._offsets = state.small("series clock offsets", np.float64, profile.shape[1])
+        """How far each series lies from its usual values on the whole. Left in, that would decide its votes."""
+        self._rate = min(settings.grid.step / (_DAYS * 86_400), 1.0)
         self._bins = round(len(profile) / (24 * settings.days)) if settings.days else 0
         """Of the profile, in an hour. 0 where the season is not one of whole days."""
         apart = self._an_hour_apart(profile)
@@ -45,7 +48,10 @@ class Clocks:
         if not self._bins:
             return self.at(phases)
         own = np.empty(standard.shape, np.int64)
-        _vote(self._clocks, self._enough, self._profiles, ticks, self._by_hour(phases), standard, moved, own)
+        _vote(
+            self._clocks, self._offsets, self._rate, self._enough, self._profiles, ticks, self._by_hour(phases),
+            standard, moved, own,
+        )  # fmt: skip
         return own
 
     def _by_hour(self, phases: Array) -> Array:
@@ -62,6 +68,8 @@ def _set(clock: Record, hour: int) -> None:
 @kernel
 def _vote(
     clocks: Array,
+    offsets: Array,
+    rate: float,
     enough: Array,
     profiles: Profiles,
     ticks: Array,
@@ -74,12 +82,13 @@ def _vote(
     for row in range(len(phases)):
         places = phases[row]
         for series in range(len(clocks)):
-            clock, value = clocks[series], standard[row, series]
+            clock, value = clocks[series], standard[row, series] - offsets[series]
             own[row, series], present = places[clock.hour], usual_of(profiles, places[clock.hour], series)
             if moved[row]:
                 _set(clock, 0)
             elif ticks[row] != clock.tick and not np.isnan(value):
                 clock.tick = ticks[row]
+                offsets[series] += rate * min(max(value - present, -1.0), 1.0)
                 for hour in range(len(places)):
                     other = usual_of(profiles, places[hour], series)
                     most = (other - present) ** 2

@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from oddlink.compiled import Array
+from oddlink.series.catalog import detector_named
 from oddlink.series.deviations import variance_of
-from oddlink.series.hindsight import FITS, Hindsight, Stretch, mean, squares
+from oddlink.series.graphs import Graph
+from oddlink.series.hindsight import Hindsight, Stretch, mean, squares
 from oddlink.series.history import Scaling
 from oddlink.series.levels import Levels
 from oddlink.series.medians import median
@@ -26,9 +28,11 @@ _LEAST_CHANCE = math.log(1.01)
 _FASTEST = math.log(1.025)
 """In a day, so that a slack week which raises no alert teaches little."""
 _SUDDEN = math.log(1.08)
-"""A series that errs, and has moved so far within days, has taken a step. It is followed at once."""
+"""Series that have moved so far within days have taken a step. If they err, it is followed at once."""
 _FARTHEST = math.log(2.0)
 """Past this, its busy hours may be at fault."""
+_CLOSE, _PEERS, _AHEAD = 0.8, 2, math.log(1.03)
+"""A series grows no further ahead of its closest neighbors: to part from them is a fault, however slowly."""
 _LEAST_GAIN = 0.1
 """In a day's mean square misfit. A series that fits well is left as it is."""
 _THINNED, _ROUNDS = 3, 3
@@ -36,8 +40,10 @@ _THINNED, _ROUNDS = 3, 3
 
 class Growth:
     def __init__(
-        self, state: State, settings: SeriesSettings, errors: Array, levels: Levels, hindsight: Hindsight
+        self, state: State, settings: SeriesSettings, graph: Graph, errors: Array, levels: Levels, hindsight: Hindsight
     ) -> None:
+        self._neighbors = graph.neighbors
+        self._close = (graph.strengths >= _CLOSE) & detector_named(settings.options.detector).uses_graph
         self._errors, self._levels, self._hindsight = errors, levels, hindsight
         self._day = round(settings.period / settings.days) if settings.days else 0
         """In rows. 0 unless they have times, and the season is one of whole days."""
@@ -88,11 +94,26 @@ class Growth:
         misfits, troughs = self._misfits(day, scaling), self._troughs + courses
         whole = scaling.stretched(np.exp(middle), troughs)
         whole.centre[:] += whole.unit * (median(whole.standard(day.values) - day.usual, 1) - courses)
-        stepped = self._take(sudden & (misfits >= FITS).any(axis=0), whole, day, misfits)
-        factor = np.exp(agreed.clip(-_FASTEST, _FASTEST))
-        grown = self._take(moved & ~stepped, scaling.stretched(factor, troughs), day, misfits)
-        baseline.take(grown, baseline.stretched(factor, troughs))
-        return stepped
+        erring = (misfits[:, sudden] >= 1.0).any()  # not each by itself, or a group that moves as one would be parted
+        stepped = self._take(sudden & erring, whole, day, misfits)
+        factor = np.exp(agreed.clip(*self._bounds(middle)))
+        grown = self._take(moved & ~stepped & (factor != 1), scaling.stretched(factor, troughs), day, misfits)
+        baseline.take(grown & ~sudden, baseline.stretched(factor, troughs))
+        changed: Array = stepped | (grown & sudden)
+        return changed
+
+    def _bounds(self, pending: Array) -> Array:
+        """The least and the most that each series may grow today. Like `pending`, they are logarithms."""
+        levels = self._levels
+        theirs = (np.log(levels.scaling.unit / levels.history.unit) + pending)[self._neighbors]
+        peers = self._close & ~np.isnan(theirs) & ~levels.scaling.aside[self._neighbors]
+        peers &= peers.cumsum(axis=1) <= _PEERS
+        least = theirs.min(axis=1, where=peers, initial=np.inf) - _AHEAD
+        most = theirs.max(axis=1, where=peers, initial=-np.inf) + _AHEAD
+        grown = np.log(levels.trained.unit / levels.history.unit)
+        room = np.where(peers.any(axis=1), [least - grown, most - grown], [[-np.inf], [np.inf]])
+        bounds: Array = room.clip([[-_FASTEST], [0.0]], [[0.0], [_FASTEST]])
+        return bounds
 
     def _take(self, chosen: Array, other: Scaling, day: Stretch, misfits: Array) -> Array:
         """Those that fit the day better take this scaling: not one that it parts from neighbors that keep theirs."""

@@ -56,7 +56,7 @@ def tamed(sample: Array) -> Array:
 
 class Levels:
     def __init__(self, state: State, trained: Scaling) -> None:
-        self._history = trained
+        self.history = trained
         self.trained = trained.held_in(state, "series grown levels")
         """The history's, as far as each series has grown since."""
         self.scaling = trained.held_in(state, "series levels")
@@ -106,7 +106,7 @@ class Levels:
     @property
     def moved(self) -> Array:
         """How far each level is from the history's, in its units. Infinite for a series that is set aside."""
-        moved: Array = np.where(self.scaling.aside, np.inf, np.abs(self._history.standard(self.scaling.centre)))
+        moved: Array = np.where(self.scaling.aside, np.inf, np.abs(self.history.standard(self.scaling.centre)))
         return moved
 
 

@@ -70,6 +70,8 @@ class Raiser:
         named, fellows = {}, []
         for found in alert.edge["series"]:
             name, column = found["name"], self.columns[found["name"]]
+            if self.casebook.muted(msgspec.structs.replace(alert, source=name, target=name)):
+                continue
             named[name] = found["deviation"] if row.reading.moves[column] >= STRAY else 0.0
             if self.onsets.together(row.number, self.columns[alert.source], column):
                 fellows.append(name)

@@ -80,7 +80,7 @@ class SeriesScorer:
         hindsight = Hindsight(
             self.memory, profiles, self._scaling, self._season.at, self._expected, self._at_once, move
         )
-        self._changes = Changes(state, self.settings, self._judge, self._levels, hindsight)
+        self._changes = Changes(state, self.settings, graph, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
         expect = partial(self._expected, scaling=self._scaling)
