@@ -56,7 +56,8 @@ class Changes:
     def _learn(self, due: Array, stretch: Stretch, rows: int) -> None:
         """These series start afresh, and so does any other that has erred all the while: a neighbor, as a rule."""
         levels, hindsight = self._levels, self._hindsight
-        off_course, as_before = hindsight.off_course(stretch, levels.scaling), self._as_before(stretch)
+        off_course = hindsight.off_course(stretch, levels.scaling)
+        as_before = self._as_before(stretch, off_course)
         along = due | (self._runs >= 0.9 * self._lasting)
         # One that has moved since, in a change of its own, is left to last by itself. One that has returned stays so.
         free = along | (4 * self._runs < self._lasting) | (mean(off_course[len(off_course) // 2 :]) < OFF)
@@ -94,11 +95,10 @@ class Changes:
         self._returns.changed[afresh], self._returns.open_until[afresh], self._runs[afresh] = True, 0, 0
         self._runs[due & ~stretch.known] //= 2
 
-    def _as_before(self, stretch: Stretch) -> Array:
+    def _as_before(self, stretch: Stretch, off_course: Array) -> Array:
         """Those on the history's course, unless they keep closer to their present one."""
-        scalings = self._levels.trained, self._levels.scaling
-        before, now = (mean(self._hindsight.off_course(stretch, each)) for each in scalings)
-        as_before: Array = (before < FITS) & (before <= now)
+        before = mean(self._hindsight.off_course(stretch, self._levels.trained))
+        as_before: Array = (before < FITS) & (before <= mean(off_course))
         return as_before
 
     def _loose(self, stretch: Stretch) -> Array:
@@ -108,7 +108,8 @@ class Changes:
         if widened.any():
             errors = self._hindsight.misses(stretch, self._levels.scaling)[0]
             widened &= mean(squares(errors - mean(errors), variance)) < 1 / (2 * OFF)
-        loose: Array = stretch.known & (widened.any(axis=0) | (self._levels.rescaled & self._as_before(stretch)))
+        as_before = self._as_before(stretch, self._hindsight.off_course(stretch, self._levels.scaling))
+        loose: Array = stretch.known & (widened.any(axis=0) | (self._levels.rescaled & as_before))
         return loose
 
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from oddlink.compiled import Array
 from oddlink.series.catalog import detector_named
-from oddlink.series.deviations import variance_of
 from oddlink.series.graphs import Graph
-from oddlink.series.hindsight import Hindsight, Stretch, mean, squares
+from oddlink.series.hindsight import Hindsight, Stretch
 from oddlink.series.history import Scaling
 from oddlink.series.levels import Levels
 from oddlink.series.medians import median
@@ -91,7 +90,7 @@ class Growth:
         if not moved.any():
             return moved
         day, courses = day._replace(sample=day.sample[::_THINNED]), self._errors["course"][0]
-        misfits, troughs = self._misfits(day, scaling), self._troughs + courses
+        misfits, troughs = self._hindsight.misfits(day, scaling, self._errors), self._troughs + courses
         whole = scaling.stretched(np.exp(middle), troughs)
         whole.centre[:] += whole.unit * (median(whole.standard(day.values) - day.usual, 1) - courses)
         erring = (misfits[:, sudden] >= 1.0).any()  # not each by itself, or a group that moves as one would be parted
@@ -121,14 +120,10 @@ class Growth:
         for _ in range(_ROUNDS):
             if not chosen.any():
                 break
-            worse = chosen & (self._misfits(day, scaling.mixed(chosen, other)).sum(axis=0) > most)
+            tried = self._hindsight.misfits(day, scaling.mixed(chosen, other), self._errors)
+            worse = chosen & (tried.sum(axis=0) > most)
             chosen = chosen & ~worse
             if not worse.any():
                 break
         scaling.take(chosen, other)
         return chosen
-
-    def _misfits(self, day: Stretch, scaling: Scaling) -> Array:
-        """(views, series)"""
-        errors, doubt, _ = self._hindsight.misses(day, scaling)
-        return mean(squares(errors - self._errors["centre"], variance_of(self._errors) + doubt**2))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.series.deviations import CLIP, FLOOR, Rows
+from oddlink.series.deviations import CLIP, FLOOR, Rows, variance_of
 from oddlink.series.history import Scaling
 from oddlink.series.inputs import USUAL
 from oddlink.series.memory import Memory
@@ -63,6 +63,11 @@ class Hindsight:
             pieces.append((rows.observed[:, None] - rows.expected, rows.doubt, rows.moves[:, USUAL]))
         errors, doubt, courses = map(np.concatenate, zip(*pieces, strict=True))
         return errors, doubt, courses
+
+    def misfits(self, stretch: Stretch, scaling: Scaling, statistics: Array) -> Array:
+        """(views, series): the sample's mean square errors, by these statistics."""
+        errors, doubt, _ = self.misses(stretch, scaling)
+        return mean(squares(errors - statistics["centre"], variance_of(statistics) + doubt**2))
 
 
 def squares(errors: Array, variance: Array) -> Array:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.series.deviations import CLIP, ERRORS, variance_of
-from oddlink.series.hindsight import FITS, OFF, Hindsight, mean, squares
+from oddlink.series.deviations import CLIP, ERRORS
+from oddlink.series.hindsight import FITS, OFF, Hindsight, mean
 from oddlink.series.history import Scaling
 from oddlink.series.judge import Judge
 from oddlink.series.levels import Levels
@@ -54,9 +54,8 @@ class Returns:
         here = mean(hindsight.off_course(stretch, levels.scaling, self._errors["course"][0]))
 
         def misfits(chosen: Array) -> Array:
-            errors, doubt, _ = hindsight.misses(stretch, levels.scaling.mixed(chosen, scaling))
             mixed = np.where(chosen, statistics, self._errors)
-            return mean(squares(errors - mixed["centre"], variance_of(mixed) + doubt**2))
+            return hindsight.misfits(stretch, levels.scaling.mixed(chosen, scaling), mixed)
 
         # A stuck value fits for a while whenever the true one passes it.
         likely = allowed & stretch.known & (there < OFF) & (erring | ~levels.scaling.aside)

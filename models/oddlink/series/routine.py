@@ -11,6 +11,7 @@ from scipy import ndimage
 from oddlink.compiled import Array
 from oddlink.series.detector import Weights
 from oddlink.series.deviations import CLIP, FLOOR, Rows
+from oddlink.series.medians import middle
 from oddlink.series.phase import bins_of, cycles_of, running_phases
 from oddlink.series.settings import SeriesSettings
 
@@ -84,8 +85,8 @@ def _recurring(errors: Array, cycles: Array, period: float) -> Array:
     if not known.any():
         return doubt
     sample = errors[known][:: known.sum() // _SAMPLED | 1]
-    low, middle, high = np.sort(sample)[[len(sample) // 6, len(sample) // 2, 5 * len(sample) // 6]]
-    sizes, least = np.abs(errors - middle), CLIP * np.hypot((high - low) / 2, FLOOR)
+    low, centre, high = np.sort(sample)[[len(sample) // 6, len(sample) // 2, 5 * len(sample) // 6]]
+    sizes, least = np.abs(errors - centre), CLIP * np.hypot((high - low) / 2, FLOOR)
     for leeway in _LEEWAYS:
         if np.count_nonzero(sizes > least) <= known.sum() / period / 2:  # too few for half of the cycles
             break
@@ -102,10 +103,9 @@ def _recurring(errors: Array, cycles: Array, period: float) -> Array:
 def _large(sizes: Array, cycles: Array, leeway: int, period: float) -> Array:
     """`sizes` end with a NaN, which stands for the rows that `cycles` lack."""
     near = np.where(np.isnan(sizes), np.nan, ndimage.maximum_filter1d(np.nan_to_num(sizes), 2 * leeway + 1))
-    ranked = np.sort(near[cycles], axis=1)  # NaN sorts last
-    counts = np.count_nonzero(~np.isnan(ranked), axis=1)
+    lower, _, counts = middle(near[cycles].T)
     repeated = counts > np.ceil(period / len(cycles))  # more rows than one cycle has
-    usual = np.where(repeated, ranked[np.arange(len(cycles)), (counts - 1) // 2], 0)
+    usual = np.where(repeated, lower, 0)
     powers, large = np.nansum(sizes[cycles] ** 2, axis=1), np.zeros(len(cycles), bool)
     for _ in range(_ROUNDS):
         large = usual**2 > CLIP**2 * (powers[~large].sum() / max(counts[~large].sum(), 1) + FLOOR**2)
