@@ -59,11 +59,13 @@ def test_a_series_that_grows_while_its_neighbors_do_not_alerts():
     rows = services()
     rows = changed(rows, slice(None), 1, 5 + (rows.values[:, 1] - 5) * 1.01 ** np.maximum(DATES - 16, 0))
     raised = scorer_for(rows[:KNOWN]).score(rows[KNOWN:].batch()).alerts
-    assert sum(alert.source == "m1" for alert in raised) > DAY
+    assert sum(alert.source == "m1" for alert in raised) > 4 * DAY
 
 
-def test_a_change_of_the_clocks_is_followed_during_growth():
+@pytest.mark.parametrize("rise", [0, 0.02])
+def test_a_change_of_the_clocks_is_followed_during_growth(rise):
     rows = services(1.01**DATES)
+    rows = History(rows.names, rows.values + rise * DATES[:, None] * rows.values[:KNOWN].std(axis=0), rows.t)
     earlier = changed(rows, slice(35 * DAY, -12), slice(None), rows.values[35 * DAY + 12 :])[:-DAY]
     found = alerts(earlier)
     assert found[35 * DAY : 37 * DAY].mean() > 0.05
@@ -106,4 +108,6 @@ def test_a_fault_of_two_days_is_not_followed_where_each_time_comes_in_three_rows
     scorer, later = scorer_for(rows[:KNOWN], error_window=100_000), rows[KNOWN:]
     own = np.tile(np.arange(9) // 3 == np.arange(3)[:, None], (len(later), 1))
     parts = History(rows.names, np.where(own, later.values.repeat(3, axis=0), np.nan), later.t.repeat(3))
-    assert scorer.score(parts.batch()).alert[3 * 9 * DAY + 36 :].mean() < 0.005
+    found = scorer.score(parts.batch()).alert
+    assert found[3 * 8 * DAY : 3 * 9 * DAY].mean() > 0.2
+    assert found[3 * 9 * DAY + 36 :].mean() < 0.005
