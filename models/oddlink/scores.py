@@ -23,7 +23,7 @@ class Scores:
     explained: dict[int, Result] = field(default_factory=dict)
     """By row."""
     alerts: list[Alert] = field(default_factory=list)
-    """Those that were filed, one for each true `alert`."""
+    """Those that were filed, one for each true `alert`; more where a row of series has ended several steps."""
     flags: list[str] | None = None
     """Those that every result carries."""
     model: str = ""

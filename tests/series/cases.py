@@ -30,6 +30,15 @@ def shifted(rows, column, deviations, start=0):
     )
 
 
+def in_parts(rows, senders, delays=0.0):
+    """Each sender has its own columns. `delays`, in steps, are for each sender, or for each row and sender."""
+    count, size = rows.values.shape
+    own = np.tile(np.arange(size) * senders // size == np.arange(senders)[:, None], (count, 1))
+    parts = History(rows.names, np.where(own, rows.values.repeat(senders, axis=0), np.nan), rows.t.repeat(senders))
+    parts = parts[np.argsort((np.arange(count)[:, None] + np.zeros(senders) + delays).ravel(), kind="stable")]
+    return parts[~np.isnan(parts.values).all(axis=1)]
+
+
 def untimed(history):
     return History(history.names, history.values)
 

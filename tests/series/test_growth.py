@@ -17,13 +17,14 @@ DATES = np.arange(DAYS * DAY) / DAY
 NOON = slice(51 * DAY + 130, 51 * DAY + 154)
 
 
-def services(traffic=1.0, weekend=0.4):
-    """Three services, each with its requests, and a CPU and a latency that have a base."""
+def services(traffic=1.0, weekend=0.4, sample=0):
+    """Three services, each with its requests, and a CPU and a latency that have a base. Samples differ in noise."""
     random, hour, columns = np.random.default_rng(0), DATES % 1 * 24, []
     for late in range(3):
         wander = lfilter([0.01], [1, -0.9], random.normal(size=len(DATES)))
         busy = expit(1.5 * (hour - 8 - late)) * expit(18 + late - hour) * np.where(DATES % 7 >= 5, weekend, 1)
         load, noise = (0.15 + busy) * (1 + wander) * traffic, random.normal(size=(3, len(DATES)))
+        noise = np.roll(noise, 1000 * sample, axis=1)
         columns += [1000 * load * (1 + 0.01 * noise[0]), 5 + 30 * load + 0.3 * noise[1], 20 + 10 * load + noise[2] / 3]
     return History([f"m{at}" for at in range(9)], np.column_stack(columns), START + 300.0 * np.arange(len(DATES)))
 
@@ -104,10 +105,9 @@ def test_growth_is_followed_alike_in_any_batches_and_after_saving():
 
 
 def test_a_fault_of_two_days_is_not_followed_where_each_time_comes_in_three_rows():
-    rows = services(np.where((DATES >= 21) & (DATES < 23), 1.12, 1.0))[: 26 * DAY]
-    scorer, later = scorer_for(rows[:KNOWN], error_window=100_000), rows[KNOWN:]
-    own = np.tile(np.arange(9) // 3 == np.arange(3)[:, None], (len(later), 1))
-    parts = History(rows.names, np.where(own, later.values.repeat(3, axis=0), np.nan), later.t.repeat(3))
-    found = scorer.score(parts.batch()).alert
+    samples = [services(np.where((DATES >= 21) & (DATES < 23), 1.12, 1.0), sample=at) for at in range(3)]
+    rows, values = samples[0], np.stack([each.values for each in samples], axis=1).reshape(-1, 9)
+    thrice = History(rows.names, values, (rows.t[:, None] + [-60, 0, 60]).ravel())[3 * KNOWN : 3 * 26 * DAY]
+    found = scorer_for(rows[:KNOWN], error_window=100_000).score(thrice.batch()).alert
     assert found[3 * 8 * DAY : 3 * 9 * DAY].mean() > 0.2
     assert found[3 * 9 * DAY + 36 :].mean() < 0.005

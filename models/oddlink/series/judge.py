@@ -130,18 +130,19 @@ class Judge:
 
     def forget(self) -> None:
         """After a long gap, the last errors say nothing of the next row."""
-        self.errors["misfit"] = self.errors["deviation"] = 0.0
+        _forget(self.errors)
 
-    def preview(self, rows: Rows, row: int) -> None:
-        """Score one row, and change nothing."""
-        rows.scores[row] = self._score(deviate(self.errors.copy(), self._bounds, rows, row, self._top))
+    def preview(self, rows: Rows, row: int, afresh: bool) -> None:
+        """Score one row, `afresh` as after `forget`, and change nothing."""
+        errors = self.errors.copy()
+        if afresh:
+            _forget(errors)
+        rows.scores[row] = self._score(deviate(errors, self._bounds, rows, row, self._top))
         rows.levels[row] = self.level
 
     def unsmoothed(self, rows: Rows) -> tuple[Array, Array]:
         """The (views, series) misfits and deviations of a first row by itself. Nothing changes."""
-        errors = self.errors.copy()
-        errors["misfit"] = errors["deviation"] = 0.0
-        deviate(errors, self._bounds, rows, 0, self._top)
+        self.preview(rows, 0, afresh=True)
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
     def score_of(self, misfits: Array, afresh: bool = False) -> float:
@@ -163,6 +164,10 @@ class Judge:
         recent = np.where(self.runs["silent"] < DRIFT_ROWS, self.errors["drift"][view], 0.0)
         drift: Array = np.sqrt(np.maximum(recent, np.minimum(learned, CLIP**2)))
         return drift
+
+
+def _forget(errors: Array) -> None:
+    errors["misfit"] = errors["deviation"] = 0.0
 
 
 @kernel

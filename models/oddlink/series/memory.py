@@ -36,11 +36,11 @@ class Memory:
     def __init__(self, state: State, settings: SeriesSettings) -> None:
         self._state, self._settings = state, settings
         self._modelled = len(settings.names)
-        self._width = min(self._modelled + max(8, self._modelled // 4), MAX_SERIES)
+        self.width = min(self._modelled + max(8, self._modelled // 4), MAX_SERIES)
         self._table = state.table("series")
         self._table.use(settings.keep_rows)
         self._table.declare("slot", _SLOT)
-        self._table.declare("values", np.float64, self._width)
+        self._table.declare("values", np.float64, self.width)
         self._latest = state.small("series latest", _LATEST, 1)
         self._spares = state.ledger(SPARES, int)
         self._columns = {name: column for column, name in enumerate(settings.names)} | dict(self._spares)
@@ -54,20 +54,26 @@ class Memory:
     def new_series(self) -> list[str]:
         return list(self._spares)
 
+    def places_in(self, other: "Memory") -> Array:
+        """Of each column among those of another, or -1."""
+        places = np.full(self.width, -1)
+        places[list(self._columns.values())] = [other._columns.get(name, -1) for name in self._columns]
+        return places
+
     def aligned(self, names: list[str], values: Array, learn: bool) -> tuple[Array, Array]:
         """Rows with their values in the memory's columns, and which rows hold a series that the model lacks."""
-        aligned = np.full((len(values), self._width), np.nan)
+        aligned = np.full((len(values), self.width), np.nan)
         if names == self._settings.names:
             aligned[:, : self._modelled] = values
             return aligned, np.zeros(len(values), bool)
         columns = np.array([self._columns.get(name, -1) for name in names], np.int64)
         strange = np.flatnonzero((columns < 0) | (columns >= self._modelled))
         given = ~np.isnan(values[:, strange])
-        if learn and len(self._columns) < self._width and given.any():
+        if learn and len(self._columns) < self.width and given.any():
             # By first row and then by name, so that it does not matter how rows were cut into batches.
             firsts = zip(given.argmax(axis=0), strange, given.sum(axis=0), strict=True)
             for _, name, at in sorted((row, names[at], at) for row, at, seen in firsts if seen and columns[at] < 0):
-                if len(self._columns) < self._width:
+                if len(self._columns) < self.width:
                     columns[at] = self._columns[name] = len(self._columns)
                     self._spares.put(name, int(columns[at]), self._state.position)
         aligned[:, columns[columns >= 0]] = values[:, columns >= 0]
@@ -100,7 +106,7 @@ class Memory:
 
     def windows(self, ticks: Array) -> Array:
         t = self._settings.grid.origin + ticks * self._settings.grid.step
-        return self.place(np.full((len(ticks), self._width), np.nan), t, False).windows
+        return self.place(np.full((len(ticks), self.width), np.nan), t, False).windows
 
     def take(self, history: History) -> None:
         """Store rows that have times, without scoring them."""
@@ -135,17 +141,17 @@ def _place(slots: Array, kept: Array, latest: Array, values: Array, step: float,
             for series in range(placed.windows.shape[2]):
                 placed.windows[row, lag, series] = kept[place, series] if held else np.nan
             if lag == 0:
-                _overlay(values[row], placed.windows[row, 0], False)
+                overlay(values[row], placed.windows[row, 0], False)
         if learn:
             slot = slots[tick % len(slots)]
-            _overlay(values[row], kept[tick % len(slots)], not (slot.taken and slot.tick == tick))
+            overlay(values[row], kept[tick % len(slots)], not (slot.taken and slot.tick == tick))
             slot.taken, slot.tick, slot.t = 1, tick, placed.t[row]
             latest[0].earlier_ticks[0], latest[0].earlier_ticks[1] = latest[0].tick, latest[0].earlier_ticks[0]
             latest[0].tick, latest[0].t = tick, placed.t[row]
 
 
 @kernel
-def _overlay(values: Array, onto: Array, whole: bool) -> None:
+def overlay(values: Array, onto: Array, whole: bool) -> None:
     for series in range(len(onto)):
         if whole or not np.isnan(values[series]):
             onto[series] = values[series]

@@ -11,6 +11,8 @@ from oddlink.scores import Scores
 from oddlink.series.settings import View
 from oddlink.settings import Threshold
 
+_FLAGS = ("late", "gap", "missing", "partial", "other-time", "unknown-series", "muted", "new-fault")
+
 
 class Divergence(msgspec.Struct, gc=False):
     """One series in one row."""
@@ -40,6 +42,34 @@ class SeriesScores(Scores):
     raised: dict[str, Array]
     """For each flag, the rows that carry it."""
 
+    @classmethod
+    def blank(cls, count: int, model: str, names: list[str]) -> "SeriesScores":
+        return cls(
+            score=np.zeros(count),
+            alert=np.zeros(count, bool),
+            duplicate=np.zeros(count, bool),
+            model=model,
+            names=names,
+            deviations=np.full((count, len(names)), np.nan, np.float32),
+            raised={flag: np.zeros(count, bool) for flag in _FLAGS},
+        )
+
+    def answer_with(self, steps: "SeriesScores", rows: Array, others: Array) -> None:
+        """Give each of these rows, one for each step, the worst alert among its steps, or else its own step.
+
+        `others` marks the steps that are of another time than their row.
+        """
+        order = np.lexsort((others, -steps.score * steps.alert, rows))
+        rows, firsts = np.unique(rows[order], return_index=True)
+        chosen = order[firsts]
+        self.score[rows], self.alert[rows] = steps.score[chosen], steps.alert[chosen]
+        self.deviations[rows] = steps.deviations[chosen]
+        for flag, raised in (steps.raised | {"other-time": others}).items():
+            self.raised[flag][rows] |= raised[chosen]
+        pairs = zip(rows.tolist(), chosen.tolist(), strict=True)
+        self.explained.update((row, steps.explained[step]) for row, step in pairs if step in steps.explained)
+        self.alerts += steps.alerts
+
     def flags_of(self, row: int) -> list[str] | None:
         return [flag for flag, rows in self.raised.items() if rows[row]] or None
 
@@ -47,18 +77,18 @@ class SeriesScores(Scores):
         """Flags come without an alert too: a sender must hear of values that went unused, such as a misspelt one."""
         results = super().results(start, stop, explain)
         for row, result in enumerate(results if explain != "none" else (), start):
+            if isinstance(result, Result):
+                result.flags = self.flags_of(row)
             if isinstance(result, SeriesResult) and explain == "all":
                 pairs = zip(self.names, self.deviations[row].astype(np.float64).round(4).tolist(), strict=True)
                 deviations = {name: value for name, value in pairs if value == value}
                 results[row - start] = msgspec.structs.replace(result, deviations=deviations)
-            elif isinstance(result, Result):
-                result.flags = self.flags_of(row)
         return results
 
 
 class SeriesInfo(msgspec.Struct, kw_only=True):
     rows: int
-    """Accepted since the set was seeded."""
+    """Judged since the set was seeded. A step that came in parts is one."""
     series: list[str]
     """In the order in which a list of values is read."""
     new_series: list[str]

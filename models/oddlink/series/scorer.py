@@ -22,6 +22,7 @@ from oddlink.series.changes import Changes
 from oddlink.series.deviations import Rows, pooled, variance_of
 from oddlink.series.expecting import expected_rows
 from oddlink.series.faults import faulty
+from oddlink.series.gathering import OTHER, OWN, WAITING, Gathering, Steps
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling, ticks_of
@@ -42,7 +43,6 @@ from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
-_FLAGS = ("late", "gap", "missing", "unknown-series", "muted", "new-fault")
 _TALLY = np.dtype([("rows", "i8"), ("fitted_at", "i8"), ("frozen", "i8")])
 
 
@@ -72,6 +72,7 @@ class SeriesScorer:
         self._scaling = self._levels.scaling
         graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
+        self._gathering = Gathering(state, self.settings.grid, self.memory.width)
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
         self._expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
@@ -111,32 +112,56 @@ class SeriesScorer:
         """`learn=False` is a dry run, whose rows do not see one another. `record=False` files no alerts."""
         count = len(batch)
         sifted = self._ids.sift(keyed(batch)) if learn else None
-        scores = SeriesScores(
-            score=np.zeros(count),
-            alert=np.zeros(count, bool),
-            duplicate=np.zeros(count, bool) if sifted is None else sifted.duplicate,
-            model=self.model_name,
-            names=self.names,
-            deviations=np.full((count, len(self.names)), np.nan, np.float32),
-            raised={flag: np.zeros(count, bool) for flag in _FLAGS},
-        )
+        scores = SeriesScores.blank(count, self.model_name, self.names)
+        if sifted is not None:
+            scores.duplicate = sifted.duplicate
         names, values, fresh = unpack_texts(batch.names), batch.matrix(), np.flatnonzero(~scores.duplicate)
         arrived = np.full(count, np.nan) if batch.arrived is None else unpack_numbers(batch.arrived)
         t = np.where(np.isnan(unpack_numbers(batch.t)), arrived, unpack_numbers(batch.t))
         for start in range(0, len(fresh), self._at_once):
             chosen = fresh[start : start + self._at_once]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
-            while len(chosen):
-                cut = self._changes.room(int(self._tally["rows"][0])) if learn else len(chosen)
-                now = chosen[:cut]
-                self._score_rows(scores, now, aligned[:cut], t[now], arrived[now], learn, explain, record)
-                if learn:
-                    self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
-                chosen, aligned = chosen[cut:], aligned[cut:]
+            if learn and self.settings.grid.timed:
+                steps = self._gathering.take(aligned, t[chosen])
+            else:
+                steps = Steps(aligned, t[chosen], np.arange(len(chosen)), np.full(len(chosen), OWN))
+            rows = chosen[steps.rows]
+            if (steps.kinds == OWN).all():
+                self._score_steps(scores, rows, steps, arrived[rows], learn, explain, record)
+            else:
+                apart = SeriesScores.blank(len(rows), self.model_name, self.names)
+                apart.raised["partial"] = steps.kinds == WAITING
+                apart.raised["unknown-series"] = scores.raised["unknown-series"][rows] & (steps.kinds != OTHER)
+                self._score_steps(apart, np.arange(len(rows)), steps, arrived[rows], learn, explain, record)
+                scores.answer_with(apart, rows, steps.kinds == OTHER)
         if sifted is not None:
             self._ids.settle(sifted, scores.score)
             self._take_glance()
         return scores
+
+    def _score_steps(
+        self,
+        scores: SeriesScores,
+        places: Array,
+        steps: Steps,
+        arrived: Array,
+        learn: bool,
+        explain: Explain,
+        record: bool,
+    ) -> None:
+        """Into these places of the scores. One that is still waiting is a dry run."""
+        start, waiting = 0, steps.kinds == WAITING
+        for stop in [*(1 + np.flatnonzero(waiting[1:] != waiting[:-1])).tolist(), len(waiting)]:
+            learning = learn and not waiting[start]
+            while start < stop:
+                room = self._changes.room(int(self._tally["rows"][0])) if learning else stop
+                now = slice(start, min(start + room, stop))
+                self._score_rows(
+                    scores, places[now], steps.values[now], steps.t[now], arrived[now], learning, explain, record
+                )
+                if learning:
+                    self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
+                start = now.stop
 
     def _score_rows(
         self,
@@ -154,10 +179,11 @@ class SeriesScorer:
         windows = self._scaling.standard(placed.windows)
         phases = self._season.phases(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
         rows = self._expected(windows, phases, self._scaling)
-        scores.raised["late"][chosen] = placed.late
-        gaps = np.flatnonzero(np.isnan(windows[:, 1]).all(axis=1))
-        scores.raised["gap"][chosen[gaps]] = True
-        scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
+        rows.observed[np.isnan(aligned[:, : len(self.names)])] = np.nan  # what its step held has been judged
+        whole, gaps = ~scores.raised["partial"][chosen], np.isnan(windows[:, 1]).all(axis=1)
+        scores.raised["late"][chosen] = whole & placed.late
+        scores.raised["gap"][chosen] = whole & gaps
+        scores.raised["missing"][chosen] = whole & np.isnan(windows[:, 0]).any(axis=1)
 
         def reading(row: int) -> Reading:
             moves, expected = (
@@ -191,7 +217,9 @@ class SeriesScorer:
                     result.alert_id = alert.id
 
         done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
-        resumed = {row for row in gaps.tolist() if not placed.late[row] and np.isnan(windows[row, 1:]).all()}
+        resumed = {
+            row for row in np.flatnonzero(gaps).tolist() if not placed.late[row] and np.isnan(windows[row, 1:]).all()
+        }
         while done < len(chosen):
             if learn:
                 if done in resumed:
@@ -199,15 +227,16 @@ class SeriesScorer:
                 stop = min((row for row in resumed if row > done), default=len(chosen))
                 done = self._judge.judge(rows, done, stop, frozen, bands, zeros)
             else:
-                self._judge.preview(rows, done)
+                self._judge.preview(rows, done, afresh=done in resumed)
                 done += 1
-            if rows.scores[done - 1] >= rows.levels[done - 1]:
+            if whole[done - 1] and rows.scores[done - 1] >= rows.levels[done - 1]:
                 raise_alert(done - 1)
         scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
         if explain == "all":
             for row in np.flatnonzero(~scores.alert[chosen]).tolist():
-                result = self.localizer.explain(float(rows.scores[row]), False, reading(row))
-                scores.explained[int(chosen[row])], result.flags = result, scores.flags_of(chosen[row])
+                scores.explained[int(chosen[row])] = self.localizer.explain(
+                    float(rows.scores[row]), False, reading(row)
+                )
         if learn:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
@@ -246,6 +275,7 @@ class SeriesScorer:
         self.check_roll_out(bundle)
         rule, held, timed = rule_of(self._judge.alarm[0]), self.memory.history(), self.settings.grid.timed
         shown, columns, latest = self.recent.held(), self.columns, self.memory.latest
+        memory, gathering = self.memory, self._gathering
         take_fitted(self.state, bundle)
         self._open()
         self._tally["fitted_at"] = self._tally["rows"]
@@ -253,6 +283,7 @@ class SeriesScorer:
             if self.memory.latest < latest + self.settings.grid.step:
                 self.recent.replace(shown, np.array([columns.get(name, -1) for name in self.names]))
             self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
+            self._gathering.take_over(gathering, self.memory.places_in(memory))
         self.apply(SetThreshold(rule))
 
     def kept(self) -> tuple[History, Array]:

@@ -91,11 +91,10 @@ class Report:
         columns = {"t": about.latest - np.arange(len(scores))[::-1] if t is None else t, "score": scores}
         rows = pl.DataFrame(columns, nan_to_null=True).with_columns(
             label=pl.lit(None, pl.Boolean) if labels is None else pl.Series(labels, dtype=pl.Boolean),
-            group=pl.int_range(pl.len()) // QUIET_ROWS,
+            group=pl.col("t") // (QUIET_ROWS * about.step) if about.step else pl.int_range(pl.len()) // QUIET_ROWS,
         )
-        if run := self._add(
-            name, rows.drop_nulls("score"), scorer.casebook, about.rows, about.threshold, t is not None
-        ):
+        accepted = None if about.step else about.rows
+        if run := self._add(name, rows.drop_nulls("score"), scorer.casebook, accepted, about.threshold, t is not None):
             run.graph = SeriesGraph([SeriesNode(each, None, 0.0) for each in scorer.names], scorer.localizer.edges())
 
     def add_curve(self, chart: str, line: str, labels: Array, scores: Array) -> None:
@@ -120,23 +119,24 @@ class Report:
         path.write_text(report_page(title, msgspec.json.encode(data)), "utf-8")
 
     def _add(
-        self, name: str, rows: pl.DataFrame, casebook: Casebook, accepted: int, threshold: float, timed: bool
+        self, name: str, rows: pl.DataFrame, casebook: Casebook, accepted: int | None, threshold: float, timed: bool
     ) -> Run | None:
+        """An alert's id is its row's number among all `accepted`. Without that count it goes by its time."""
         if rows.is_empty():
             return None
-        # An alert's id is its row's number among all that the scorer has accepted.
-        anomalies = accepted - len(rows) + rows["label"].arg_true().to_numpy().astype(np.int64)
+        places = rows["label"].arg_true().to_numpy().astype(np.int64)
+        anomalies = rows["t"].to_numpy()[places] if accepted is None else accepted - len(rows) + places
         top = casebook.incidents(IncidentQuery(since=rows["t"].to_numpy().min(), order="score", limit=_INCIDENTS))
-        told = [_told(incident, casebook, anomalies) for incident in top.items]
+        told = [_told(incident, casebook, anomalies, "t" if accepted is None else "id") for incident in top.items]
         figures = course_of(rows), trade_of(rows, threshold, timed)
         run = self._runs[name] = Run(name, threshold, len(anomalies) > 0, *figures, top.total or 0, told)
         return run
 
 
-def _told(incident: Incident, casebook: Casebook, anomalies: Array) -> Told:
+def _told(incident: Incident, casebook: Casebook, anomalies: Array, key: str) -> Told:
     """With the alerts that tell its story and its highest, then others that are spread over its time."""
     alerts = casebook.alerts(AlertQuery(incident=incident.id, limit=incident.alert_count)).items
-    labelled = bool(np.isin([alert.id for alert in alerts], anomalies).any()) if len(anomalies) else None
+    labelled = bool(np.isin([getattr(alert, key) for alert in alerts], anomalies).any()) if len(anomalies) else None
     kept = {*incident.alerts[: _ALERTS_EACH // 2], *(alert.id for alert in alerts[:: len(alerts) // _ALERTS_EACH + 1])}
     highest = max(alerts, key=lambda alert: alert.score, default=None)
     return Told(incident, [alert for alert in alerts if alert.id in kept or alert is highest], labelled)

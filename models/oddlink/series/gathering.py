@@ -1,0 +1,175 @@
+"""Where several senders each report their own series, a step is gathered from their rows and judged once.
+
+Judged row by row, it would be smoothed, learned and counted once for each sender, and mostly without its neighbors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlink.compiled import Array, kernel
+from oddlink.series.history import ticks_of
+from oddlink.series.memory import overlay
+from oddlink.series.settings import Grid
+from oddlink.state.state import State
+
+OWN, OTHER, WAITING = range(3)
+"""A row's own step, another that the row has shown to be over, and its own as far as that has come."""
+_PATIENCE = 15
+"""The most steps that a sender is waited for. A row further from the others has a wrong time, or ends a gap."""
+_SLOTS = 2 * (_PATIENCE + 1)
+_SKIPPED = 2
+"""A series that has left out more steps on end is no longer waited for."""
+_FORGIVEN = 1 / 60
+"""Of a step: what each punctual value takes off its series' lag."""
+
+_FRONT = np.dtype(
+    [
+        ("newest", "i8"),  # a tick, like the next three
+        ("done", "i8"),  # nothing waits at it, or before it
+        ("judged", "i8"),  # the last that had values
+        ("stray", "i8"),
+        ("strayed", "i8"),  # whether the last row was far from the others, at `stray`
+        ("in_parts", "i8"),  # for so many more steps, unless another comes in parts
+    ]
+)
+_SENDER = np.dtype([("reported", "i8"), ("lag", "f8")])
+"""For each series: its last tick, and by how many steps it has lately been behind the newest."""
+_SLOT = np.dtype([("tick", "i8"), ("t", "f8"), ("open", "i8")])
+
+
+class Steps(NamedTuple):
+    """What rows have given to score, in order. Each row has one that is OWN or WAITING."""
+
+    values: Array
+    t: Array
+    rows: Array
+    kinds: Array
+
+
+class _Room(NamedTuple):
+    front: Array
+    senders: Array
+    slots: Array
+    values: Array  # (slots, columns)
+
+
+class Gathering:
+    """Nothing waits until a step has come in parts, so a lone sender's rows are judged at once, whatever they lack."""
+
+    def __init__(self, state: State, grid: Grid, width: int) -> None:
+        self._grid = grid
+        self._room = _Room(
+            state.small("series front", _FRONT, 1),
+            state.small("series senders", _SENDER, width),
+            state.small("series open steps", _SLOT, _SLOTS),
+            state.small("series open values", np.float64, _SLOTS, width),
+        )
+
+    def take(self, values: Array, t: Array) -> Steps:
+        """Rows in the memory's columns. One without a time is a step by itself."""
+        most = 2 * len(t) + _SLOTS
+        steps = Steps(np.empty((most, values.shape[1])), np.empty(most), *np.empty((2, most), np.int64))
+        count = _gather(self._room, values, t, ticks_of(np.nan_to_num(t), self._grid), steps)
+        return Steps(*(each[:count] for each in steps))
+
+    def take_over(self, other: "Gathering", columns: Array) -> None:
+        """From that of an earlier model with the same step. `columns` has each column's place there, or -1."""
+        if other._grid.step != self._grid.step:
+            return
+        ours, theirs, shift = self._room, other._room, ticks_of(np.array([other._grid.origin]), self._grid)[0]
+        ours.front[:], ours.senders[:] = theirs.front, theirs.senders[columns]
+        ours.senders[columns < 0] = 0
+        ours.slots[:] = np.roll(theirs.slots, shift)
+        ours.values[:] = np.roll(np.where(columns < 0, np.nan, theirs.values[:, columns]), shift, axis=0)
+        fronts = (ours.front[name] for name in ("newest", "done", "judged", "stray"))
+        for ticks in (*fronts, ours.senders["reported"], ours.slots["tick"]):
+            ticks += shift
+
+
+@kernel
+def _gather(room: _Room, values: Array, t: Array, ticks: Array, steps: Steps) -> int:
+    front, count = room.front[0], 0
+    for row in range(len(values)):
+        tick, timed = ticks[row], not np.isnan(t[row])
+        near = timed and abs(tick - front.newest) <= _PATIENCE
+        if timed and not near and front.strayed and abs(tick - front.stray) <= _PATIENCE:
+            count = _release(room, row, tick, False, steps, count)
+            _move_front(room)
+            near = True
+        if timed:
+            front.strayed, front.stray = not near, tick
+            _note(room, values[row], tick, near)
+        if not near or tick <= front.done:
+            count = _add(steps, count, values[row], t[row], row, OWN)
+            continue
+        slot = room.slots[tick % _SLOTS]
+        overlay(values[row], room.values[tick % _SLOTS], not slot.open)
+        slot.t, slot.open = slot.t if slot.open else t[row], 1
+        count = _release(room, row, tick, front.in_parts > 0, steps, count)
+        if slot.open:
+            count = _add(steps, count, room.values[tick % _SLOTS], t[row], row, WAITING)
+    return count
+
+
+@kernel
+def _move_front(room: _Room) -> None:
+    """To the last row, since another has followed it there. Any series may still come."""
+    front = room.front[0]
+    front.newest = front.done = front.judged = room.slots[front.stray % _SLOTS].tick = front.stray
+    for series in range(len(room.senders)):
+        if room.senders[series].reported != front.stray:
+            room.senders[series].reported = front.stray - 1
+
+
+@kernel
+def _note(room: _Room, values: Array, tick: int, near: bool) -> None:
+    """Which series have reported, how late, and whether the row adds to a step that another began."""
+    front, slot, adds = room.front[0], room.slots[tick % _SLOTS], False
+    for series in range(len(values)):
+        sender = room.senders[series]
+        if np.isnan(values[series]):
+            continue
+        if not near or sender.reported > front.newest:
+            sender.reported = tick
+        elif sender.reported != tick:
+            adds |= sender.reported < tick
+            behind = front.newest - tick + 1 - _FORGIVEN
+            sender.reported, sender.lag = max(sender.reported, tick), max(sender.lag - _FORGIVEN, behind)
+    if near:
+        if adds and slot.tick == tick:
+            front.in_parts = _SLOTS
+            if tick == front.done:  # it was judged too soon, and what is left of it is gathered
+                front.done = front.judged = tick - 1
+        slot.tick, front.newest = tick, max(front.newest, tick)
+
+
+@kernel
+def _release(room: _Room, row: int, own: int, patient: bool, steps: Steps, count: int) -> int:
+    front = room.front[0]
+    while front.done < front.newest and not (patient and _awaited(room, front.done + 1)):
+        tick = front.done = front.done + 1
+        slot = room.slots[tick % _SLOTS]
+        if slot.open:
+            count = _add(steps, count, room.values[tick % _SLOTS], slot.t, row, OWN if tick == own else OTHER)
+            slot.open, front.judged, front.in_parts = 0, tick, max(front.in_parts - 1, 0)
+    return count
+
+
+@kernel
+def _awaited(room: _Room, tick: int) -> bool:
+    """Whether this step lacks a series that is still reporting, and is no later than it has been."""
+    front, slot, values = room.front[0], room.slots[tick % _SLOTS], room.values[tick % _SLOTS]
+    for series in range(len(values)):
+        sender = room.senders[series]
+        lacking = sender.reported != tick and (not slot.open or np.isnan(values[series]))
+        if lacking and front.judged - sender.reported <= sender.lag + _SKIPPED and front.newest - tick <= sender.lag:
+            return True
+    return False
+
+
+@kernel
+def _add(steps: Steps, count: int, values: Array, t: float, row: int, kind: int) -> int:
+    overlay(values, steps.values[count], True)
+    steps.t[count], steps.rows[count], steps.kinds[count] = t, row, kind
+    return count + 1

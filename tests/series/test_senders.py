@@ -1,0 +1,111 @@
+"""Several senders, each with its own series, get what one would get that sent whole rows."""
+
+import numpy as np
+import pytest
+
+from oddlink.bundle import Bundle
+from oddlink.series.history import History
+from oddlink.series.scorer import SeriesScorer
+from oddlink.series.train import train
+from tests.series.cases import changed, in_parts, shifted
+
+ROWS, SENDERS = 400, 4
+RANDOM = np.random.default_rng(0).random((ROWS, SENDERS))
+DELAYS = {
+    "in turn": 0.0,
+    "in any order": RANDOM,
+    "across steps": 2 * RANDOM,
+    "one always behind": np.array([0, 0, 3.5, 0]),
+    "one in bulk": np.outer(9 - np.arange(ROWS) % 10, [0, 1, 0, 0]) * 0.999,
+}
+
+
+@pytest.fixture(scope="module")
+def faults(calm):
+    """One flaps, and a second comes and goes."""
+    rows, flaps = calm[:ROWS], [row for row in range(100, 220) if row % 20 < 3]
+    rows = changed(rows, flaps, 4, shifted(rows, 4, 4).values[flaps, 4])
+    return changed(rows, slice(310, 340), 11, shifted(rows, 11, 4).values[310:340, 11])
+
+
+def told(scorer):
+    return [(each.summary, each.path, each.alert_count) for each in scorer.casebook.incidents().items]
+
+
+def check_same(bundle, rows, delays):
+    """Both sets first get the same 60 steps in parts, which show them their senders."""
+    whole, parted, delays = SeriesScorer(bundle.state()), SeriesScorer(bundle.state()), delays + 0 * RANDOM
+    for scorer in (whole, parted):
+        scorer.score(in_parts(rows[:60], SENDERS, delays[:60]).batch())
+    expected = whole.score(rows[60:].batch()).alerts
+    assert parted.score(in_parts(rows[60:], SENDERS, delays[60:]).batch()).alerts == expected
+    assert told(parted) == told(whole)
+    assert sorted(path[0] for _, path, _ in told(parted)) == ["m11", "m4"]
+    assert parted.describe().rows < ROWS + 20
+
+
+@pytest.mark.parametrize("delays", DELAYS.values(), ids=DELAYS)
+def test_parts_raise_the_alerts_and_incidents_of_whole_rows(bundle, faults, delays):
+    check_same(bundle, faults, delays)
+
+
+def test_senders_that_skip_steps_or_die_count_as_missing_values(bundle, faults):
+    absent = RANDOM < 0.05
+    absent[90:, 0] = True
+    check_same(bundle, changed(faults, *np.nonzero(absent.repeat(3, axis=1)), np.nan), 0.0)
+
+
+def test_the_last_part_answers_for_its_step(scorer, faults):
+    results = scorer.score(in_parts(faults[:102], SENDERS).batch()).results()[-SENDERS:]
+    assert [(each.flags, each.alert) for each in results] == [(["partial"], False)] * 3 + [(None, True)]
+    assert results[0].score < 3 < results[1].score
+    assert results[-1].series[0].name == "m4"
+
+
+def test_a_sender_that_dies_delays_three_steps_by_one_row(scorer, faults):
+    rows = changed(shifted(faults[:105], 4, 4, start=103), slice(100, None), slice(9, None), np.nan)
+    results = scorer.score(in_parts(rows, SENDERS).batch()).results()[-15:]
+    assert [row for row, each in enumerate(results) if each.alert] == [3, 6, 9, 11, 14]
+    assert results[3].flags == ["missing", "other-time"]
+    assert scorer.casebook.alert(results[3].alert_id).t == faults.t[100]
+
+
+def test_a_lone_senders_row_never_waits(scorer, faults):
+    rows = changed(faults[:103], [90, 91, 92, 100, 101], 0, np.nan)[np.r_[:90, 91, 92, 90, 93:103]]
+    rows.values[92, 0] = faults.values[90, 0]
+    scores = scorer.score(rows.batch())
+    assert not scores.raised["partial"].any()
+    assert scores.alert[100:].all()
+
+
+def test_a_sender_with_a_wrong_clock_does_not_break_up_the_others_steps(scorer, faults):
+    parts = in_parts(faults[:100], SENDERS)
+    parts.t[1::SENDERS] += 86_400
+    scorer.score(parts.batch())
+    assert 200 <= scorer.describe().rows < 205
+
+
+def test_a_part_past_all_patience_is_judged_for_its_own_series(scorer, faults):
+    delays = np.zeros((150, SENDERS))
+    delays[100:103, 1] = 30
+    scores = scorer.score(in_parts(faults[:150], SENDERS, delays).batch())
+    late = np.flatnonzero(scores.alert & scores.raised["late"])
+    assert [scores.explained[row].series[0].name for row in late] == ["m4"] * 3
+    assert np.isfinite(scores.deviations[late[0]]).nonzero()[0].tolist() == [3, 4, 5]
+
+
+def test_parts_score_alike_in_any_batches_and_after_saving(bundle, scorer, faults):
+    parts, pieces, results = in_parts(faults, SENDERS, DELAYS["across steps"]), SeriesScorer(bundle.state()), []
+    for start in range(0, len(parts), 53):
+        results += pieces.score(parts[start : start + 53].batch(), explain="all").results(explain="all")
+        pieces = SeriesScorer(Bundle.of(pieces.state, {}).state())
+    assert results == scorer.score(parts.batch(), explain="all").results(explain="all")
+
+
+def test_a_roll_out_keeps_the_step_that_waits(scorer, past, faults):
+    parts = in_parts(faults[:102], SENDERS)
+    scorer.score(parts[:-1].batch())
+    scorer.roll_out(train(History(past.names[::-1], past.values[:, ::-1], past.t)[7:]))
+    (result,) = scorer.score(parts[-1:].batch()).results()
+    assert (result.alert, result.flags, result.series[0].name) == (True, None, "m4")
+    assert result.series[0].observed == faults.values[101, 4]
