@@ -10,6 +10,7 @@ from oddlink.commands import AddMute, Freeze, SetVerdict
 from oddlink.series.graphs import Graph
 from oddlink.series.history import Scaling
 from oddlink.series.localization import Localizer, Reading
+from oddlink.series.scorer import SeriesScorer
 from tests.series.cases import changed, scorer_for, shifted
 
 
@@ -124,3 +125,44 @@ def test_a_wide_fault_stays_one_incident_whichever_series_leads(scorer, calm, fr
     scorer.score(shifted(rows, 9, 20, start=200).batch())
     assert {alert.source for alert in scorer.casebook.alerts(AlertQuery(limit=1000)).items} >= {"m0", "m9"}
     assert scorer.casebook.incidents().total == 1
+
+
+def test_a_muted_series_is_no_neighbor_of_a_fault(scorer, calm):
+    scorer.apply(AddMute("m5", None, 2e9, "", 0))
+    alerts = scorer.score(shifted(shifted(calm[:90], 4, 60, start=50), 5, 10, start=50).batch()).alerts
+    (incident,) = scorer.casebook.incidents().items
+    assert (incident.path, len(alerts)) == (["m4"], 40)
+    assert not any("m5" in alert.edge["values"] for alert in alerts)
+
+
+def test_a_muted_series_is_no_witness(bundle, scorer, calm):
+    rows = shifted(calm[:60], 4, 30, start=50).batch()
+    witness = SeriesScorer(bundle.state()).score(rows).alerts[0].target
+    scorer.apply(AddMute(witness, None, 2e9, "", 0))
+    alerts = scorer.score(rows).alerts
+    assert (len(alerts), any(alert.target == witness for alert in alerts)) == (10, False)
+
+
+def test_a_muted_fault_makes_no_other_series_alert(scorer, calm):
+    for command in (AddMute("m4", None, 2e9, "", 0), Freeze(frozen=True)):
+        scorer.apply(command)
+    assert scorer.score(shifted(calm, 4, 30, start=50).batch()).alert.sum() <= 1
+
+
+def test_an_incidents_origin_is_not_among_its_neighbors(scorer, calm):
+    scorer.score(shifted(shifted(calm[:90], 4, 10, start=50), 5, 30, start=60).batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert (incident.origin, "m4" in [each.node for each in incident.neighbors]) == ("m4", False)
+
+
+def test_healthy_rows_that_are_filled_in_during_a_fault_neither_alert_nor_split_it(scorer, calm):
+    rows = shifted(calm[:300], 4, 30, start=240)
+    scores = scorer.score(rows[np.r_[:50, 150:260, 50:150, 260:300]].batch())
+    assert not scores.alert[160:260].any()
+    assert [(each.first, each.alert_count) for each in scorer.casebook.incidents().items] == [(rows.t[240], 60)]
+
+
+def test_a_dry_run_carries_on_from_a_fault_only_at_its_time(scorer, calm):
+    scorer.score(shifted(calm[:100], 4, 30, start=80).batch())
+    assert scorer.score(calm[100:101].batch(), learn=False).alert.all()
+    assert not scorer.score(calm[np.r_[:70, 117:300]].batch(), learn=False).alert.any()

@@ -109,3 +109,11 @@ def test_a_roll_out_keeps_the_step_that_waits(scorer, past, faults):
     (result,) = scorer.score(parts[-1:].batch()).results()
     assert (result.alert, result.flags, result.series[0].name) == (True, None, "m4")
     assert result.series[0].observed == faults.values[101, 4]
+
+
+def test_a_sender_that_is_far_behind_costs_no_series_its_smoothing(bundle, scorer, calm):
+    rows = shifted(shifted(calm[:120], 0, 5, start=60), 11, 5, start=60)
+    parts = in_parts(rows, 2, np.array([0, 40.5]))
+    deviations = scorer.score(parts.batch()).deviations[parts.t == rows.t[70]]
+    expected = SeriesScorer(bundle.state()).score(rows.batch()).deviations[70]
+    assert np.nanmax(deviations[:, [0, 11]], axis=0) == pytest.approx(expected[[0, 11]], rel=0.2)

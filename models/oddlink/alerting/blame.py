@@ -14,6 +14,8 @@ class Blame(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Those of them whose fault is the source's."""
     apart: bool = False
     """Whether the alerts just before it may be another fault's."""
+    step: float = 0.0
+    """Seconds between the set's rows, where they have times."""
 
 
 class Part(msgspec.Struct, array_like=True, frozen=True, gc=False):

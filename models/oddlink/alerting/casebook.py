@@ -46,6 +46,9 @@ class Casebook(Register):
     def muted(self, alert: Alert | Filed) -> bool:
         return self._mutes.withhold(alert)
 
+    def muted_nodes(self, now: float) -> list[str]:
+        return self._mutes.nodes(now)
+
     def file(self, alert: Alert, blame: Blame | None = None) -> None:
         """As `file_all`, for one that is in words."""
         self.file_all([filed := Filed.of(alert, blame)])

@@ -191,9 +191,15 @@ class Grouping:
         ]
 
     def _series_cases(self, alert: Filed) -> list[Case]:
+        step = alert.blame.step if alert.blame else 0.0
+
+        def within(link: Step, rows: int) -> bool:
+            """By time too, since rows of other times may have come between the two."""
+            return alert.id - link.alert <= rows or abs(alert.t - link.t) < rows * step
+
         def near(kind: str, names: list[str], rows: int) -> dict[int, Case]:
             owned = ((self._owners[kind].get(name), name) for name in names)
-            return {case.id: case for case, name in owned if case and alert.id - case.links[kind][name].alert <= rows}
+            return {case.id: case for case, name in owned if case and within(case.links[kind][name], rows)}
 
         sharing = near("series", _series_of(alert), QUIET_ROWS)
         if alert.blame is not None and alert.blame.apart:

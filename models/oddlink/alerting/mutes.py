@@ -54,20 +54,25 @@ class Mutes:
         return list(self._mutes.values())
 
     def withhold(self, alert: Alert | Filed) -> bool:
-        until = self._until = self._spelt_out() if self._until is None else self._until
+        until = self._spelt_out()
         if until.keys().isdisjoint((alert.source, alert.target, alert.account)):
             return False
         now = alert.t if alert.arrived is None else alert.arrived
         return any(now < until[node].get(peer, -math.inf) for node, peer in _ends_of(alert) if node in until)
 
+    def nodes(self, now: float) -> list[str]:
+        """Those that are muted with any peer, in every spelling."""
+        return [node for node, peers in self._spelt_out().items() if now < peers.get(None, -math.inf)]
+
     def _spelt_out(self) -> dict[str, dict[str | None, float]]:
-        until: dict[str, dict[str | None, float]] = {}
-        for mute in self._by_ends.values():
-            for node in spellings(mute.node):
-                peers = until.setdefault(node, {})
-                for peer in spellings(mute.peer) if mute.peer else (None,):
-                    peers[peer] = max(peers.get(peer, -math.inf), mute.until)
-        return until
+        if self._until is None:
+            self._until = {}
+            for mute in self._by_ends.values():
+                for node in spellings(mute.node):
+                    peers = self._until.setdefault(node, {})
+                    for peer in spellings(mute.peer) if mute.peer else (None,):
+                        peers[peer] = max(peers.get(peer, -math.inf), mute.until)
+        return self._until
 
     def check_add(self, command: AddMute) -> None:
         if not command.node or command.peer == "":

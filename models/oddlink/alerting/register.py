@@ -161,7 +161,8 @@ class Register:
 
     def _view(self, case: Case) -> Incident:
         story = self._story(case)
-        neighbors = sorted(case.implicated(), key=lambda pair: -pair[0])[:_SHOWN_NEIGHBORS]
+        implicated = [pair for pair in case.implicated() if not (case.series and pair[1].node == story.path[0])]
+        neighbors = sorted(implicated, key=lambda pair: -pair[0])[:_SHOWN_NEIGHBORS]
         return Incident(
             id=case.id,
             state=_state_of(case, self._now()),

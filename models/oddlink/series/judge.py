@@ -128,21 +128,21 @@ class Judge:
             self._peak, rows, start, stop, frozen, bands, zeros, self._top,
         )  # fmt: skip
 
-    def forget(self) -> None:
-        """After a long gap, the last errors say nothing of the next row."""
-        _forget(self.errors)
+    def forget(self, rows: Rows, row: int, afresh: Array) -> None:
+        """Before a row: the last errors of these series, and the lasting evidence if the row has no others."""
+        _forget(self.errors, self._judge, rows.observed[row], afresh)
 
-    def preview(self, rows: Rows, row: int, afresh: bool) -> None:
-        """Score one row, `afresh` as after `forget`, and change nothing."""
-        errors = self.errors.copy()
-        if afresh:
-            _forget(errors)
-        rows.scores[row] = self._score(deviate(errors, self._bounds, rows, row, self._top))
+    def preview(self, rows: Rows, row: int, afresh: Array | None) -> None:
+        """Score one row, as after `forget`, and change nothing."""
+        errors, judge = self.errors.copy(), self._judge.copy()
+        if afresh is not None:
+            _forget(errors, judge, rows.observed[row], afresh)
+        rows.scores[row] = self._score(judge, deviate(errors, self._bounds, rows, row, self._top))
         rows.levels[row] = self.level
 
     def unsmoothed(self, rows: Rows) -> tuple[Array, Array]:
         """The (views, series) misfits and deviations of a first row by itself. Nothing changes."""
-        self.preview(rows, 0, afresh=True)
+        self.preview(rows, 0, np.ones(rows.observed.shape[1], bool))
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
     def score_of(self, misfits: Array, afresh: bool = False) -> float:
@@ -150,12 +150,13 @@ class Judge:
 
         `afresh`, it is as if the rows before had been calm.
         """
-        evidence, judge = evidence_of(misfits, self._top), self._judge[0]
-        remembered = max(judge["slow"] - math.exp(judge["middle"]) / 2, 0.0) if afresh and evidence else 0.0
-        return self._score(evidence - remembered)
+        judge = self._judge.copy()
+        if afresh:
+            _calm(judge)
+        return self._score(judge, evidence_of(misfits, self._top))
 
-    def _score(self, evidence: float) -> float:
-        return _calibrated(self.curve, _raw(self._judge[0], evidence)) if evidence else 0.0
+    def _score(self, judge: Array, evidence: float) -> float:
+        return _calibrated(self.curve, _raw(judge[0], evidence)) if evidence else 0.0
 
     def drift(self, view: int, moved: Array) -> Array:
         """For each series, its recent errors or what it has learned, over the history's errors: at most CLIP."""
@@ -166,8 +167,14 @@ class Judge:
         return drift
 
 
-def _forget(errors: Array) -> None:
-    errors["misfit"] = errors["deviation"] = 0.0
+def _forget(errors: Array, judge: Array, observed: Array, afresh: Array) -> None:
+    errors["misfit"][:, afresh] = errors["deviation"][:, afresh] = 0.0
+    if np.isnan(observed[~afresh]).all():
+        _calm(judge)
+
+
+def _calm(judge: Array) -> None:
+    judge["slow"] = np.minimum(judge["slow"], np.exp(judge["middle"]) / 2)
 
 
 @kernel

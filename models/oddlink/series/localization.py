@@ -59,8 +59,8 @@ class Localizer:
     def sizes(self, deviations: Array) -> Array:
         return pooled(deviations, self._views)
 
-    def explain(self, score: float, alert: bool, reading: Reading, apart: Array | None = None) -> SeriesResult:
-        """The columns `apart` are another fault's, and no neighbors of this one."""
+    def explain(self, score: float, alert: bool, reading: Reading, apart: Sequence[int] = ()) -> SeriesResult:
+        """The columns `apart` are muted or another fault's, and no neighbors of this one."""
         deviations, moves, expected, observed = reading
         sizes = self.sizes(deviations)
         ranked = np.argsort(-sizes, kind="stable")  # NaN sorts last
@@ -76,8 +76,7 @@ class Localizer:
             return Divergence(self._names[series], size, value, float(observed[series]), self._views[view])
 
         neighbors, own = [], sizes.copy()
-        if apart is not None:
-            own[apart] = np.nan
+        own[list(apart)] = np.nan
         for series, reached_from in self._walk(first, own, stray & ~np.isnan(own)):
             found, share = divergence(series), round(float(sizes[series] / max(sizes[first], 1e-9)), 3)
             witness = not stray[series] and share < _UNEASY

@@ -16,7 +16,7 @@ _SPELL = np.dtype([("began", "i8"), ("until", "i8"), ("led", "i8"), ("fault", "i
 
 class Onsets:
     def __init__(self, state: State, size: int, grid: Grid) -> None:
-        self._spells, self._grid = state.small("series onsets", _SPELL, size), grid
+        self._spells, self.step = state.small("series onsets", _SPELL, size), grid.step if grid.timed else 0.0
         self._alerted_at = state.small("series alerted at", np.float64, 1)
 
     def note(self, row: int, deviations: Array, moves: Array) -> list[Array]:
@@ -36,10 +36,10 @@ class Onsets:
         return np.split(columns, [at for at in cuts if (going & (faults < faults[columns[at]])).sum() <= MOST_NAMED])
 
     def note_leader(self, series: int, t: float) -> bool:
-        """Returns whether the alert before was long ago, if not by the count of rows."""
+        """Returns whether the alert before was far off in time, if not by the count of rows."""
         self._spells["led"][series] = True
         before, self._alerted_at[0] = float(self._alerted_at[0]), t
-        return bool(self._grid.timed and before and t - before > QUIET_ROWS * self._grid.step)
+        return bool(self.step and before and abs(t - before) > QUIET_ROWS * self.step)
 
     def together(self, row: int, series: int, other: int) -> bool:
         spells = self._spells

@@ -32,6 +32,8 @@ class Suspect(NamedTuple):
     reading: Reading
     window: Array  # (1, lags, series), in standard units
     phases: Array  # (1, series)
+    muted: tuple[int, ...] = ()
+    """Columns."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,11 @@ class Raiser:
 
         A muted series is set aside as if it were missing: what is left may still call for an alert.
         """
-        while self.casebook.muted(alert := self._alert(row, result := self._explained(row))):
+        row = row._replace(muted=self._muted(row))
+        while aside := self._withheld(row, alert := self._alert(row, result := self._explained(row))):
             flags = [*dict.fromkeys([*row.flags, "muted"])]
-            row = self._without(row._replace(flags=flags), [self.columns[alert.source]])
-            if self.judge.score_of(row.misfits) < row.level:
+            row = self._without(row._replace(flags=flags), aside)
+            if self.judge.score_of(row.misfits, afresh=True) < row.level:  # the lasting evidence is theirs too
                 return flags, None
         sizes = self.localizer.sizes(row.reading.deviations)
         faults = self.onsets.note(row.number, sizes, row.reading.moves) if learn else []
@@ -66,16 +69,23 @@ class Raiser:
             alert.flags = result.flags = [*row.flags, "new-fault"]
         return alert.flags, (result, alert, self._blame(row, alert, after_a_gap or len(faults) > 1))
 
+    def _muted(self, row: Suspect) -> tuple[int, ...]:
+        names = self.casebook.muted_nodes(row.t if row.arrived is None else row.arrived)
+        return tuple(self.columns[name] for name in names if name in self.columns)
+
+    def _withheld(self, row: Suspect, alert: Alert) -> list[int]:
+        """The series that an alert blames, and must not."""
+        blamed = [self.columns[found["name"]] for found in alert.edge["series"]]
+        return [column for column in blamed if column in row.muted] or blamed[: self.casebook.muted(alert)]
+
     def _blame(self, row: Suspect, alert: Alert, apart: bool) -> Blame:
         named, fellows = {}, []
         for found in alert.edge["series"]:
             name, column = found["name"], self.columns[found["name"]]
-            if self.casebook.muted(msgspec.structs.replace(alert, source=name, target=name)):
-                continue
             named[name] = found["deviation"] if row.reading.moves[column] >= STRAY else 0.0
             if self.onsets.together(row.number, self.columns[alert.source], column):
                 fellows.append(name)
-        return Blame(named, tuple(fellows), apart)
+        return Blame(named, tuple(fellows), apart, self.onsets.step)
 
     def _in_turn(self, row: Suspect, worst: Alert, faults: list[Array]) -> Alert:
         """The alert of one fault, which implicates no other. One that is not the worst must call for it by itself.
@@ -91,7 +101,7 @@ class Raiser:
             afresh = self.onsets.age(row.number, faults[at]) < BRIEF
             if at == leading or self.judge.score_of(rest.misfits, afresh) >= row.level:
                 alert = self._alert(rest, self._explained(rest, np.concatenate(others)))
-                if self.columns[alert.source] in faults[at] and not self.casebook.muted(alert):
+                if self.columns[alert.source] in faults[at] and not self._withheld(rest, alert):
                     return alert
         return self._alert(row, self._explained(row, np.concatenate(others)))
 
@@ -102,8 +112,8 @@ class Raiser:
         misfits, deviations = np.minimum((row.misfits, row.reading.deviations), without)
         return row._replace(window=window, misfits=misfits, reading=row.reading._replace(deviations=deviations))
 
-    def _explained(self, row: Suspect, apart: Array | None = None) -> SeriesResult:
-        result = self.localizer.explain(row.score, True, row.reading, apart)
+    def _explained(self, row: Suspect, apart: Array | tuple[()] = ()) -> SeriesResult:
+        result = self.localizer.explain(row.score, True, row.reading, [*row.muted, *apart])
         result.flags = row.flags or None
         return result
 

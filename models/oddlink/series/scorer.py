@@ -28,6 +28,7 @@ from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling, ticks_of
 from oddlink.series.inputs import USUAL, rows_at_once
 from oddlink.series.judge import Judge
+from oddlink.series.jumps import Jumps
 from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
 from oddlink.series.localization import Localizer, Reading
@@ -73,6 +74,7 @@ class SeriesScorer:
         graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
         self._gathering = Gathering(state, self.settings.grid, self.memory.width)
+        self._jumps = Jumps(state, len(self.names))
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
         self._expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
@@ -180,9 +182,9 @@ class SeriesScorer:
         phases = self._season.phases(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
         rows = self._expected(windows, phases, self._scaling)
         rows.observed[np.isnan(aligned[:, : len(self.names)])] = np.nan  # what its step held has been judged
-        whole, gaps = ~scores.raised["partial"][chosen], np.isnan(windows[:, 1]).all(axis=1)
-        scores.raised["late"][chosen] = whole & placed.late
-        scores.raised["gap"][chosen] = whole & gaps
+        whole = ~scores.raised["partial"][chosen]
+        scores.raised["late"][chosen] = whole & (placed.ahead < 0)
+        scores.raised["gap"][chosen] = whole & np.isnan(windows[:, 1]).all(axis=1)
         scores.raised["missing"][chosen] = whole & np.isnan(windows[:, 0]).any(axis=1)
 
         def reading(row: int) -> Reading:
@@ -217,17 +219,16 @@ class SeriesScorer:
                     result.alert_id = alert.id
 
         done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
-        resumed = {
-            row for row in np.flatnonzero(gaps).tolist() if not placed.late[row] and np.isnan(windows[row, 1:]).all()
-        }
+        afresh = self._jumps.afresh(placed, rows.observed, learn)
+        resumed = np.flatnonzero(afresh.any(axis=1)).tolist()
         while done < len(chosen):
             if learn:
                 if done in resumed:
-                    self._judge.forget()
-                stop = min((row for row in resumed if row > done), default=len(chosen))
+                    self._judge.forget(rows, done, afresh[done])
+                stop = next((row for row in resumed if row > done), len(chosen))
                 done = self._judge.judge(rows, done, stop, frozen, bands, zeros)
             else:
-                self._judge.preview(rows, done, afresh=done in resumed)
+                self._judge.preview(rows, done, afresh[done] if done in resumed else None)
                 done += 1
             if whole[done - 1] and rows.scores[done - 1] >= rows.levels[done - 1]:
                 raise_alert(done - 1)

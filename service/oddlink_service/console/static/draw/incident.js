@@ -77,7 +77,7 @@ export function Story({ incident, alerts, alert, choose, graph, rows }) {
 function Divergence({ incident, alerts, graph, rows }) {
   const lit = new Map();
   for (const { name, deviation } of alerts.flatMap((alert) => alert.edge.series)) {
-    lit.set(name, Math.max(deviation, lit.get(name) ?? 0));
+    if (incident.path.includes(name)) lit.set(name, Math.max(deviation, lit.get(name) ?? 0));
   }
   const traces = rows
     ? html`<${Traces} rows=${rows} band=${[incident.first, incident.last]} />`
