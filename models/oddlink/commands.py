@@ -27,6 +27,8 @@ class SetVerdict(msgspec.Struct, tag=True):
     incident: int
     verdict: Literal["benign", "malicious"]
     at: float
+    alerts: list[int] = []
+    """Some of the incident's. A newer version that scores the log anew may number its incidents otherwise."""
 
 
 class Freeze(msgspec.Struct, tag=True):

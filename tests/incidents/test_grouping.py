@@ -1,6 +1,9 @@
+import pytest
+
 from oddlink.alerting.incidents import AlertQuery, IncidentQuery
 from oddlink.alerting.result import Neighbor
 from oddlink.commands import SetVerdict
+from oddlink.errors import NotFoundError
 from tests.incidents.alerts import HOUR, Desk, alert
 
 
@@ -128,6 +131,16 @@ def test_what_follows_a_verdict_is_a_new_incident():
     assert (judged.state, judged.verdict, judged.verdict_at) == ("closed", "benign", 7.0)
     assert judged.pairs == [("user:ann", "host:a", "host:b")]
     assert desk.logon("ann", "a", "c", 5) != first
+
+
+def test_a_verdict_follows_its_alerts_where_incidents_are_numbered_otherwise():
+    desk = Desk()
+    other, meant = desk.edge("a", "b"), desk.edge("c", "d")
+    desk.edge("c", "e")
+    with pytest.raises(NotFoundError, match="alerts of incident 1 are gone"):
+        desk.book.set_verdict(SetVerdict(other, "benign", 0.0, [7, 8]))
+    assert desk.book.set_verdict(SetVerdict(other, "benign", 0.0, [0, 1, 2, 7])).id == meant
+    assert desk.book.incident(other).verdict is None
 
 
 def test_a_verdict_covers_every_pair_of_a_wide_scan():

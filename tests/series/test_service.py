@@ -8,7 +8,7 @@ import pytest
 
 from oddlink.series.train import train
 from oddlink_service.client import Client
-from tests.series.cases import FAULT, changed, frame_of, scorer_for, shifted, untimed
+from tests.series.cases import FAULT, changed, frame_of, in_parts, scorer_for, shifted, untimed
 from tests.servers import RedisServer, wait_until
 from tests.service import Service
 
@@ -17,7 +17,7 @@ from tests.service import Service
 def service(folder, past, tmp_path_factory):
     plain = tmp_path_factory.mktemp("untimed")
     train(untimed(past)).save(plain)
-    names = ("agree", "bad", "seen", "refit", "fault", "due", "client")
+    names = ("agree", "bad", "seen", "refit", "fault", "due", "client", "parts")
     models = [*(f"{name}={folder}" for name in names), f"plain={plain}"]
     options = ["--series-metrics", 3, "--refit-rows", 1500, *(f"--model={model}" for model in models)]
     with RedisServer() as redis, Service("--redis-url", redis.url, *options, token="s" * 32) as service:
@@ -53,6 +53,27 @@ def test_served_scores_are_the_offline_ones_in_any_form_and_across_a_kill(servic
     assert incidents[0]["origin"] in ("m0", "m1")
     assert "diverged at" in incidents[0]["summary"]
     assert {each["name"] for each in results[FAULT.stop - 1]["series"][:2]} == {"m0", "m1"}
+
+
+def test_several_senders_get_the_offline_alerts_across_a_kill(service, scorer, calm):
+    parts = in_parts(shifted(calm[:40], 4, 10, start=30), 3)
+    rows = [{name: value for name, value in row.items() if value is not None} for row in frame_of(parts).to_dicts()]
+    results = [post(service, "parts", row)["results"][0] for row in rows[:95]]
+    service.kill()
+    service.start()
+    results += [post(service, "parts", row)["results"][0] for row in rows[95:]]
+    assert [result["score"] for result in results] == scorer.score(parts.batch()).score.tolist()
+    assert [result["alert"] for result in results[90:]] == [False, False, True] * 10
+    (incident,) = service.http.get("/v1/series/parts/incidents").json()["incidents"]
+    assert incident["summary"].endswith("for 10 rows.")
+
+
+def test_a_mute_of_a_misspelt_series_is_refused(service):
+    def mute(**names):
+        return service.http.post("/v1/series/bad/mutes", json={"until": "2099-01-01T00:00:00Z", **names})
+
+    assert "node: the set has no series called 'm_10'; the nearest is 'm10'" in mute(node="m_10").text
+    assert [mute(node="m10", peer=peer).status_code for peer in ("cpu", "m11")] == [400, 200]
 
 
 def test_the_client_sends_a_wide_frame_whose_index_is_the_time(service, scorer, later):

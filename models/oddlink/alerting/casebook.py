@@ -1,6 +1,7 @@
 """The alerts, incidents and mutes of one graph or one set of series."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -17,6 +18,7 @@ from oddlink.alerting.result import Alert, Neighbor
 from oddlink.alerting.spelling import escaped
 from oddlink.alerting.turnover import Turnover
 from oddlink.commands import AddMute, Command, RemoveMute, SetVerdict
+from oddlink.errors import NotFoundError
 from oddlink.settings import Limits
 from oddlink.state.state import State
 
@@ -80,7 +82,7 @@ class Casebook(Register):
         elif isinstance(command, RemoveMute):
             self._mutes.check_remove(command.id)
         elif isinstance(command, SetVerdict):
-            self._heir(command.incident)
+            self._judged(command)
 
     def apply(self, command: AddMute | RemoveMute | SetVerdict) -> Mute | Incident | None:
         if isinstance(command, RemoveMute):
@@ -90,7 +92,7 @@ class Casebook(Register):
 
     def set_verdict(self, command: SetVerdict) -> Incident:
         """Close an incident, or the one it was merged into. What happens next opens a new one, so it is not missed."""
-        case = self._heir(command.incident)
+        case = self._judged(command)
         case.verdict, case.verdict_at, case.expendable = command.verdict, command.at, False
         self._grouping.release(case)
         self._touch(case, command.at)
@@ -132,6 +134,16 @@ class Casebook(Register):
     def mutes(self) -> list[Mute]:
         """In the order in which they were made. Those that have ended are there until another is added."""
         return self._mutes.all()
+
+    def _judged(self, command: SetVerdict) -> Case:
+        """The case that holds most of the verdict's alerts, if it names any."""
+        held = Counter(self._archive[number].incident for number in command.alerts if number in self._archive)
+        if held:
+            return self._cases[held.most_common(1)[0][0]]
+        case = self._heir(command.incident)
+        if command.alerts and set(command.alerts).isdisjoint(case.evidence):
+            raise NotFoundError(f"the alerts of incident {command.incident} are gone")
+        return case
 
     def _open(self, alert: Filed) -> Case:
         counters = self._counters

@@ -1,5 +1,6 @@
 """The one object that scores rows of series, offline and in the service."""
 
+import difflib
 import itertools
 from functools import partial
 
@@ -7,6 +8,7 @@ import msgspec
 import numpy as np
 
 from oddlink.alerting.casebook import Casebook
+from oddlink.alerting.mutes import spellings
 from oddlink.alerting.result import Explain
 from oddlink.alerting.threshold import rule_of, set_rule
 from oddlink.bundle import Bundle, Model
@@ -247,14 +249,21 @@ class SeriesScorer:
         self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, deviations))
 
     def check(self, command: Command) -> None:
-        """Raise what `apply` would raise now."""
+        """Raise what `apply` would raise now, or that a mute would be in vain."""
         if isinstance(command, Erase):
             raise InputError("a series cannot be erased: roll out a model without it, or delete the set")
         self.casebook.check(command)
+        if isinstance(command, AddMute):
+            known = [*self.names, *self.memory.new_series]
+            for field, name in (("node", command.node), ("peer", command.peer)):
+                if name is not None and set(spellings(name)).isdisjoint(known):
+                    hint = "".join(f"; the nearest is {each!r}" for each in difflib.get_close_matches(name, known, 1))
+                    raise InputError(f"{field}: the set has no series called {name!r}{hint}")
 
     def apply(self, command: Command) -> object:
-        self.check(command)
         match command:
+            case Erase():
+                self.check(command)
             case AddMute() | RemoveMute() | SetVerdict():
                 return self.casebook.apply(command)
             case Freeze():

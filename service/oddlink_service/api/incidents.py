@@ -138,7 +138,8 @@ async def set_verdict(_: Admin, request: Request, number: Number) -> Response:
     """Close an incident. From now on its pairs are normal (`benign`), or are never learned (`malicious`)."""
     body = await read_json(request, NewVerdict)
     replica = await replica_of(request)
-    return reply(await replica.command(SetVerdict(number, body.verdict, time.time())))
+    alerts = await replica.read(lambda scorer: scorer.casebook.incident(number).alerts)
+    return reply(await replica.command(SetVerdict(number, body.verdict, time.time(), alerts)))
 
 
 @_routes.get("/mutes", **documented(MuteList))
