@@ -63,6 +63,13 @@ def test_a_series_that_grows_while_its_neighbors_do_not_alerts():
     assert sum(alert.source == "m1" for alert in raised) > 4 * DAY
 
 
+def test_a_creep_is_not_taken_for_steps_where_traffic_grows_and_days_differ():
+    rows = services(1.01**DATES * np.random.default_rng(0).normal(1, 0.02, DAYS).repeat(DAY), weekend=1.0)
+    rows = changed(rows, slice(None), 1, 5 + (rows.values[:, 1] - 5) * 1.01 ** np.maximum(DATES - 16, 0))
+    raised = scorer_for(rows[:KNOWN]).score(rows[KNOWN:].batch()).alerts
+    assert sum(alert.source == "m1" for alert in raised) > 2 * DAY
+
+
 @pytest.mark.parametrize("rise", [0, 0.02])
 def test_a_change_of_the_clocks_is_followed_during_growth(rise):
     rows = services(1.01**DATES)

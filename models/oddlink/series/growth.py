@@ -28,6 +28,8 @@ _FASTEST = math.log(1.025)
 """In a day, so that a slack week which raises no alert teaches little."""
 _SUDDEN = math.log(1.08)
 """Series that have moved so far within days have taken a step. If they err, it is followed at once."""
+_ALONE = math.log(1.06)
+"""One that has parted from its closest neighbors must have done so this fast, or growth and chance made up its step."""
 _FARTHEST = math.log(2.0)
 """Past this, its busy hours may be at fault."""
 _CLOSE, _PEERS, _AHEAD = 0.8, 2, math.log(1.03)
@@ -86,7 +88,9 @@ class Growth:
         latest, chance = days[-_DAYS:], np.fmax(median(np.abs(np.diff(days, axis=0)), 1), _LEAST_CHANCE)
         agreed, middle = np.clip(0.0, latest.min(axis=0) - chance, latest.max(axis=0) + chance), median(latest, _DAYS)
         moved: Array = clear & (np.abs(latest) < _FARTHEST).all(axis=0) & (agreed != 0)
-        sudden = moved & (np.abs(middle - median(days[-2 * _DAYS : -_DAYS], 1)) > _SUDDEN)
+        jump = middle - median(days[-2 * _DAYS : -_DAYS], 1)
+        creeping = (self._beyond_peers(self._in_all(middle)) > _SUDDEN) & (self._beyond_peers(jump) < _ALONE)
+        sudden = moved & (np.abs(jump) > _SUDDEN) & ~creeping
         if not moved.any():
             return moved
         day, courses = day._replace(sample=day.sample[::_THINNED]), self._errors["course"][0]
@@ -101,18 +105,32 @@ class Growth:
         changed: Array = stepped | (grown & sudden)
         return changed
 
+    def _in_all(self, pending: Array) -> Array:
+        """The logarithm of each series' growth since the history."""
+        in_all: Array = np.log(self._levels.scaling.unit / self._levels.history.unit) + pending
+        return in_all
+
     def _bounds(self, pending: Array) -> Array:
         """The least and the most that each series may grow today. Like `pending`, they are logarithms."""
         levels = self._levels
-        theirs = (np.log(levels.scaling.unit / levels.history.unit) + pending)[self._neighbors]
-        peers = self._close & ~np.isnan(theirs) & ~levels.scaling.aside[self._neighbors]
-        peers &= peers.cumsum(axis=1) <= _PEERS
-        least = theirs.min(axis=1, where=peers, initial=np.inf) - _AHEAD
-        most = theirs.max(axis=1, where=peers, initial=-np.inf) + _AHEAD
+        least, most = self._of_peers(self._in_all(pending))
         grown = np.log(levels.trained.unit / levels.history.unit)
-        room = np.where(peers.any(axis=1), [least - grown, most - grown], [[-np.inf], [np.inf]])
-        bounds: Array = room.clip([[-_FASTEST], [0.0]], [[0.0], [_FASTEST]])
+        bounds: Array = np.clip(
+            [least - _AHEAD - grown, most + _AHEAD - grown], [[-_FASTEST], [0.0]], [[0.0], [_FASTEST]]
+        )
         return bounds
+
+    def _beyond_peers(self, values: Array) -> Array:
+        beyond: Array = np.abs(values - values.clip(*self._of_peers(values)))
+        return beyond
+
+    def _of_peers(self, values: Array) -> Array:
+        """The least and the most among each series' closest neighbors. Without any, there is no bound."""
+        theirs = values[self._neighbors]
+        peers = self._close & ~np.isnan(theirs) & ~self._levels.scaling.aside[self._neighbors]
+        peers &= peers.cumsum(axis=1) <= _PEERS
+        ends = theirs.min(axis=1, where=peers, initial=np.inf), theirs.max(axis=1, where=peers, initial=-np.inf)
+        return np.where(peers.any(axis=1), ends, [[-np.inf], [np.inf]])
 
     def _take(self, chosen: Array, other: Scaling, day: Stretch, misfits: Array) -> Array:
         """Those that fit the day better take this scaling: not one that it parts from neighbors that keep theirs."""
