@@ -70,7 +70,7 @@ class Gathering:
         """Rows in the memory's columns. One without a time is a step by itself."""
         most = 2 * len(t) + _SLOTS
         steps = Steps(np.empty((most, values.shape[1])), np.empty(most), *np.empty((2, most), np.int64))
-        count = _gather(self._room, values, t, ticks_of(np.nan_to_num(t), self._grid), steps)
+        count = _gather(self._room, values, t, ticks_of(t, self._grid), steps)
         return Steps(*(each[:count] for each in steps))
 
     def take_over(self, other: "Gathering", columns: Array) -> None:

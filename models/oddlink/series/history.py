@@ -69,7 +69,8 @@ def grid_of(t: Array, missing: Array) -> Grid:
 
 
 def ticks_of(t: Array, grid: Grid) -> Array:
-    ticks: Array = np.clip(np.floor((t - grid.origin) / grid.step + 0.5), -(2.0**52), 2.0**52).astype(np.int64)
+    """A time that is NaN has the lowest."""
+    ticks: Array = np.fmin(np.fmax(np.floor((t - grid.origin) / grid.step + 0.5), -(2**52)), 2**52).astype(np.int64)
     return ticks
 
 

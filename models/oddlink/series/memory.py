@@ -83,7 +83,7 @@ class Memory:
         """Store aligned rows, and read their windows. A row without a time follows the one before it."""
         grid, rows = self._settings.grid, len(values)
         depth = self._settings.options.window + 1 if read else 0
-        ticks = ticks_of(np.nan_to_num(t), grid)
+        ticks = ticks_of(t, grid)
         placed = Placed(t.copy(), ticks, np.zeros(rows, np.int64), np.empty((rows, depth, self._modelled)))
         size = self._settings.keep_rows
         slots, kept = self._table["slot"][:size], self._table["values"][:size]
