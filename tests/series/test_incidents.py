@@ -165,4 +165,6 @@ def test_healthy_rows_that_are_filled_in_during_a_fault_neither_alert_nor_split_
 def test_a_dry_run_carries_on_from_a_fault_only_at_its_time(scorer, calm):
     scorer.score(shifted(calm[:100], 4, 30, start=80).batch())
     assert scorer.score(calm[100:101].batch(), learn=False).alert.all()
+    near, further = scorer.score(calm[[101, 103]].batch(), learn=False).deviations[:, 4]
+    assert further < near / 2
     assert not scorer.score(calm[np.r_[:70, 117:300]].batch(), learn=False).alert.any()

@@ -70,6 +70,11 @@ def test_a_sender_that_dies_delays_three_steps_by_one_row(scorer, faults):
     assert scorer.casebook.alert(results[3].alert_id).t == faults.t[100]
 
 
+def test_the_first_step_in_parts_counts_as_a_few_rows_however_many_send_it(scorer, calm):
+    scorer.score(in_parts(calm[:10], 12).batch())
+    assert scorer.describe().rows == 11
+
+
 def test_a_lone_senders_row_never_waits(scorer, faults):
     rows = changed(faults[:103], [90, 91, 92, 100, 101], 0, np.nan)[np.r_[:90, 91, 92, 90, 93:103]]
     rows.values[92, 0] = faults.values[90, 0]
