@@ -27,8 +27,8 @@ class SetVerdict(msgspec.Struct, tag=True):
     incident: int
     verdict: Literal["benign", "malicious"]
     at: float
-    alerts: list[int] = []
-    """Some of the incident's. A newer version that scores the log anew may number its incidents otherwise."""
+    alerts: dict[int, float] = {}
+    """The times of some of its alerts, by id. A newer version that scores the log anew may number either otherwise."""
 
 
 class Freeze(msgspec.Struct, tag=True):

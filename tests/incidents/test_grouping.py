@@ -4,7 +4,7 @@ from oddlink.alerting.incidents import AlertQuery, IncidentQuery
 from oddlink.alerting.result import Neighbor
 from oddlink.commands import SetVerdict
 from oddlink.errors import NotFoundError
-from tests.incidents.alerts import HOUR, Desk, alert
+from tests.incidents.alerts import HOUR, START, Desk, alert
 
 
 def test_a_slow_campaign_with_hours_between_hops_is_one_incident_among_unrelated_alerts():
@@ -138,8 +138,8 @@ def test_a_verdict_follows_its_alerts_where_incidents_are_numbered_otherwise():
     other, meant = desk.edge("a", "b"), desk.edge("c", "d")
     desk.edge("c", "e")
     with pytest.raises(NotFoundError, match="alerts of incident 1 are gone"):
-        desk.book.set_verdict(SetVerdict(other, "benign", 0.0, [7, 8]))
-    assert desk.book.set_verdict(SetVerdict(other, "benign", 0.0, [0, 1, 2, 7])).id == meant
+        desk.book.set_verdict(SetVerdict(other, "benign", 0.0, {0: START + 9, 7: START}))
+    assert desk.book.set_verdict(SetVerdict(other, "benign", 0.0, desk.book.times_of(meant) | {0: START})).id == meant
     assert desk.book.incident(other).verdict is None
 
 

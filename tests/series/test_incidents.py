@@ -168,3 +168,11 @@ def test_a_dry_run_carries_on_from_a_fault_only_at_its_time(scorer, calm):
     near, further = scorer.score(calm[[101, 103]].batch(), learn=False).deviations[:, 4]
     assert further < near / 2
     assert not scorer.score(calm[np.r_[:70, 117:300]].batch(), learn=False).alert.any()
+
+
+def test_a_slight_fault_beside_a_muted_one_alerts_as_if_that_were_missing(bundle, scorer, later):
+    scorer.apply(AddMute("m2", None, 2e9, "", 0))
+    muted = scorer.score(shifted(later, 2, 30, start=380).batch()).alert[400:550].sum()
+    missing = SeriesScorer(bundle.state()).score(changed(later, slice(380, None), 2, np.nan).batch()).alert[400:550]
+    assert muted == pytest.approx(missing.sum(), rel=0.15)
+    assert muted > 30

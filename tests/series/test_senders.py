@@ -7,7 +7,7 @@ from oddlink.bundle import Bundle
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.train import train
-from tests.series.cases import changed, in_parts, shifted
+from tests.series.cases import changed, frame_of, in_parts, oddlink, shifted, written
 
 ROWS, SENDERS = 400, 4
 RANDOM = np.random.default_rng(0).random((ROWS, SENDERS))
@@ -83,17 +83,68 @@ def test_a_lone_senders_row_never_waits(scorer, faults):
     assert scores.alert[100:].all()
 
 
-def test_a_sender_with_a_wrong_clock_does_not_break_up_the_others_steps(scorer, faults):
-    parts = in_parts(faults[:100], SENDERS)
-    parts.t[1::SENDERS] += 86_400
-    scorer.score(parts.batch())
-    assert 200 <= scorer.describe().rows < 205
+def test_senders_with_wrong_clocks_leave_the_others_as_if_they_were_dead(bundle, scorer, faults):
+    parts, wrong = in_parts(faults[:150], 6), np.isin(np.arange(900) % 6, [3, 4])
+    parts.t[wrong] += 86_400
+    scores, without = scorer.score(parts.batch()), SeriesScorer(bundle.state()).score(parts[~wrong].batch())
+    last = slice(4 * 100 + 3, None, 4)
+    assert without.alert[last].sum() >= 9
+    assert not scores.raised["partial"][~wrong][last].any()
+    np.testing.assert_allclose(scores.score[~wrong][last], without.score[last], atol=0.05)
 
 
-def test_a_part_past_all_patience_is_judged_for_its_own_series(scorer, faults):
+def test_a_lone_senders_hole_that_is_filled_within_the_step_makes_no_row_wait(scorer, calm):
+    rows = changed(calm[np.r_[:11, 10:20]], [10, 15], 0, np.nan)
+    assert not scorer.score(rows.batch()).raised["partial"].any()
+
+
+def test_a_value_that_another_replaces_while_its_step_waits_is_judged(scorer, calm):
+    spike = in_parts(shifted(calm[:31], 0, 30, start=30), SENDERS)[-SENDERS:][:1]
+    scorer.score(in_parts(calm[:30], SENDERS).batch())
+    assert not scorer.score(spike.batch()).alert.any()
+    (alert,) = scorer.score(in_parts(calm[30:31], SENDERS).batch()).alerts
+    assert alert.edge["values"]["m0"] == spike.values[0, 0]
+
+
+def test_series_that_part_during_an_outage_alert_once_the_senders_have_caught_up(bundle, scorer, later):
+    delays = np.zeros((560, 12))
+    delays[480:540] = 60 - np.arange(60)[:, None] + np.arange(12) / 100
+    expected = SeriesScorer(bundle.state()).score(later[:540].batch()).alert[480:].sum()
+    alerts = scorer.score(in_parts(later[:560], 12, delays).batch()).alerts
+    found = [alert.t for alert in alerts if later.t[480] <= alert.t < later.t[540]]
+    assert len(set(found)) > 0.8 * expected > 20
+    assert len(found) < 1.2 * expected
+
+
+def test_rows_that_are_filled_in_between_the_present_ones_leave_their_scores_alone(bundle, scorer, calm):
+    rows, ahead = shifted(calm[:300], 4, 1, start=260), np.r_[:50, 100:250]
+    present = SeriesScorer(bundle.state()).score(rows[np.r_[ahead, 250:300]].batch()).score[-50:]
+    mixed = scorer.score(rows[np.r_[ahead, np.c_[50:100, 250:300].ravel()]].batch()).score[-99::2]
+    assert present.max() > 3
+    np.testing.assert_array_equal(mixed, present)
+
+
+def test_the_set_goes_back_with_a_sender_whose_times_stay_behind(scorer, calm):
+    scorer.score(calm[np.r_[1000:1010, :130]].batch())
+    before = scorer.describe().drift
+    scorer.score(calm[130:140].batch())
+    assert scorer.describe().drift != before
+
+
+def test_an_evaluation_counts_steps(past, faults, tmp_path):
+    def figures(rows):
+        labels = np.isin(rows.t, faults.t[310:340]).astype(int)
+        frame_of(rows).with_columns(label=labels).write_csv(tmp_path / "later.csv")
+        return oddlink("evaluate", written(past, tmp_path / "past.csv"), tmp_path / "later.csv", "--detector", "graph")
+
+    assert "judged on 400" in (whole := figures(faults))
+    assert figures(in_parts(faults, SENDERS)) == whole
+
+
+def test_a_part_past_all_patience_is_judged_for_its_own_series_if_its_step_has_alerted(scorer, faults):
     delays = np.zeros((150, SENDERS))
     delays[100:103, 1] = 30
-    scores = scorer.score(in_parts(faults[:150], SENDERS, delays).batch())
+    scores = scorer.score(in_parts(shifted(faults[:150], 11, 5, start=95), SENDERS, delays).batch())
     late = np.flatnonzero(scores.alert & scores.raised["late"])
     assert [scores.explained[row].series[0].name for row in late] == ["m4"] * 3
     assert np.isfinite(scores.deviations[late[0]]).nonzero()[0].tolist() == [3, 4, 5]

@@ -137,13 +137,12 @@ class Casebook(Register):
 
     def _judged(self, command: SetVerdict) -> Case:
         """The case that holds most of the verdict's alerts, if it names any."""
-        held = Counter(self._archive[number].incident for number in command.alerts if number in self._archive)
-        if held:
-            return self._cases[held.most_common(1)[0][0]]
-        case = self._heir(command.incident)
-        if command.alerts and set(command.alerts).isdisjoint(case.evidence):
+        if not command.alerts:
+            return self._heir(command.incident)
+        kept = (self._archive[number] for number in command.alerts if number in self._archive)
+        if not (held := Counter(alert.incident for alert in kept if alert.t == command.alerts[alert.id])):
             raise NotFoundError(f"the alerts of incident {command.incident} are gone")
-        return case
+        return self._cases[held.most_common(1)[0][0]]
 
     def _open(self, alert: Filed) -> Case:
         counters = self._counters

@@ -79,6 +79,10 @@ class Register:
     def incident(self, number: int) -> Incident:
         return self._view(self._case(number))
 
+    def times_of(self, incident: int) -> dict[int, float]:
+        """Of the stored alerts that tell an incident's story, by id."""
+        return {number: self._archive[number].t for number in self.incident(incident).alerts}
+
     def incidents(self, query: IncidentQuery | None = None) -> Page[Incident]:
         query = query or IncidentQuery()
         rank = _RANKS[query.order]

@@ -8,10 +8,10 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.errors import InputError
 from oddlink.progress import Progress, silent
-from oddlink.series.history import History
+from oddlink.series.history import History, grid_of, on_grid, ticks_of
 from oddlink.series.offline import check_fit, passes
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.settings import SeriesOptions
+from oddlink.series.settings import FEWEST_ROWS, SeriesOptions
 from oddlink.series.train import train
 from oddlink.settings import Threshold
 from oddlink.training.metrics import measure
@@ -71,6 +71,16 @@ def evaluate(
         incidents_caught=len(np.unique(runs[alert & labels])) / int(runs[-1]),
         root_cause=root_cause_share(deviations, scorer.names, causes) if causes else None,
     )
+
+
+def by_step(rows: History, history: History) -> tuple[History, Array]:
+    """Sorted rows with those of one of the history's steps laid over each other, and each row's place among them."""
+    if rows.t is None or history.t is None or len(np.unique(history.t)) < FEWEST_ROWS:
+        return rows, np.arange(len(rows))
+    order = np.argsort(history.t, kind="stable")
+    ticks = ticks_of(rows.t, history.grid or grid_of(history.t[order], np.isnan(history.values)[order]))
+    _, firsts, places = np.unique(ticks, return_index=True, return_inverse=True)
+    return History(rows.names, on_grid(rows.values, ticks, 0)[0], rows.t[firsts]), places
 
 
 def root_cause_share(deviations: Array, names: list[str], causes: Sequence[RootCause]) -> float:

@@ -1,6 +1,7 @@
 """Where several senders each report their own series, a step is gathered from their rows and judged once.
 
 Judged row by row, it would be smoothed, learned and counted once for each sender, and mostly without its neighbors.
+The steps that follow each other are the front. Values that miss it, by being late or of a wrong time, are judged aside.
 """
 
 from typing import NamedTuple
@@ -9,12 +10,13 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.series.history import ticks_of
+from oddlink.series.jumps import NEAR
 from oddlink.series.memory import overlay
 from oddlink.series.settings import Grid
 from oddlink.state.state import State
 
 OWN, OTHER, WAITING = range(3)
-"""A row's own step, another that the row has shown to be over, and its own as far as that has come."""
+"""A row's own step, another's values that the row has shown to be over, and its own as far as that has come."""
 _PATIENCE = 15
 """The most steps that a sender is waited for. A row further from the others has a wrong time, or ends a gap."""
 _SLOTS = 2 * (_PATIENCE + 1)
@@ -23,13 +25,17 @@ _SKIPPED = 2
 _FORGIVEN = 1 / 60
 """Of a step: what each punctual value takes off its series' lag."""
 
+_ABANDONED = 120
+"""After so many steps of rows far from the front, and none at it, the front follows them wherever they are."""
+
 _FRONT = np.dtype(
     [
         ("newest", "i8"),  # a tick, like the next three
         ("done", "i8"),  # nothing waits at it, or before it
         ("judged", "i8"),  # the last that had values
         ("stray", "i8"),
-        ("strayed", "i8"),  # whether the last row was far from the others, at `stray`
+        ("strayed", "i8"),  # the steps on end whose rows were far from the front, the last at `stray`
+        ("begun", "i8"),
         ("in_parts", "i8"),  # for so many more steps, unless another comes in parts
     ]
 )
@@ -45,6 +51,12 @@ class Steps(NamedTuple):
     t: Array
     rows: Array
     kinds: Array
+    aside: Array
+
+    @classmethod
+    def of(cls, values: Array, t: Array) -> "Steps":
+        """Each row as it is."""
+        return cls(values, t, np.arange(len(t)), np.full(len(t), OWN), np.zeros(len(t), np.bool_))
 
 
 class _Room(NamedTuple):
@@ -68,8 +80,9 @@ class Gathering:
 
     def take(self, values: Array, t: Array) -> Steps:
         """Rows in the memory's columns. One without a time is a step by itself."""
-        most = 2 * len(t) + _SLOTS
-        steps = Steps(np.empty((most, values.shape[1])), np.empty(most), *np.empty((2, most), np.int64))
+        most = 3 * len(t) + _SLOTS
+        rows, kinds = np.empty((2, most), np.int64)
+        steps = Steps(np.empty((most, values.shape[1])), np.empty(most), rows, kinds, np.empty(most, np.bool_))
         count = _gather(self._room, values, t, ticks_of(t, self._grid), steps)
         return Steps(*(each[:count] for each in steps))
 
@@ -91,57 +104,100 @@ class Gathering:
 def _gather(room: _Room, values: Array, t: Array, ticks: Array, steps: Steps) -> int:
     front, count = room.front[0], 0
     for row in range(len(values)):
-        tick, timed = ticks[row], not np.isnan(t[row])
-        near = timed and abs(tick - front.newest) <= _PATIENCE
-        if timed and not near and front.strayed and abs(tick - front.stray) <= _PATIENCE:
-            count = _release(room, row, tick, False, steps, count)
-            _move_front(room)
-            near = True
-        if timed:
-            front.strayed, front.stray = not near, tick
-            _note(room, values[row], tick, near)
-        if not near or tick <= front.done:
-            count = _add(steps, count, values[row], t[row], row, OWN)
+        if np.isnan(t[row]):
+            count = _add(steps, count, values[row], t[row], row, OWN, False)
             continue
-        slot = room.slots[tick % _SLOTS]
-        overlay(values[row], room.values[tick % _SLOTS], not slot.open)
+        tick = ticks[row]
+        if not front.begun:
+            front.begun, front.newest, front.done = 1, tick, tick - 1
+        if abs(tick - front.newest) <= _PATIENCE:
+            front.strayed = 0
+        else:
+            if not _front_follows(room, values[row], tick):
+                _note_stray(room, values[row], tick)
+                count = _add(steps, count, values[row], t[row], row, OWN, True)
+                continue
+            count = _release(room, row, tick, False, steps, count)
+            _move_front(room, tick)
+        _note(room, values[row], tick)
+        if tick <= front.done:
+            count = _add(steps, count, values[row], t[row], row, OWN, front.in_parts > 0 or tick < front.done - NEAR)
+            continue
+        slot, gathered = room.slots[tick % _SLOTS], room.values[tick % _SLOTS]
+        if slot.open and _displaced(gathered, values[row], steps.values[count]):
+            count = _add(steps, count, steps.values[count], slot.t, row, OTHER, True)
+        overlay(values[row], gathered, not slot.open)
         slot.t, slot.open = slot.t if slot.open else t[row], 1
         count = _release(room, row, tick, front.in_parts > 0, steps, count)
         if slot.open:
-            count = _add(steps, count, room.values[tick % _SLOTS], t[row], row, WAITING)
+            count = _add(steps, count, gathered, t[row], row, WAITING, False)
     return count
 
 
 @kernel
-def _move_front(room: _Room) -> None:
-    """To the last row, since another has followed it there. Any series may still come."""
-    front = room.front[0]
-    front.newest = front.done = front.judged = room.slots[front.stray % _SLOTS].tick = front.stray
-    for series in range(len(room.senders)):
-        if room.senders[series].reported != front.stray:
-            room.senders[series].reported = front.stray - 1
+def _front_follows(room: _Room, values: Array, tick: int) -> bool:
+    """A row that is far from it: if that is the second on end, and most series have gone ahead with them."""
+    front, lead = room.front[0], 0
+    if not front.strayed or tick <= front.newest:
+        return bool(front.strayed >= _ABANDONED)
+    for series in range(len(values)):
+        reported = room.senders[series].reported
+        if not np.isnan(values[series]) or abs(reported - tick) <= _PATIENCE:
+            lead += 1
+        elif abs(reported - front.newest) <= _PATIENCE:
+            lead -= 1
+    return bool(front.strayed >= _ABANDONED or lead > 0)
 
 
 @kernel
-def _note(room: _Room, values: Array, tick: int, near: bool) -> None:
-    """Which series have reported, how late, and whether the row adds to a step that another began."""
-    front, slot, adds = room.front[0], room.slots[tick % _SLOTS], False
+def _move_front(room: _Room, tick: int) -> None:
+    """Any series may still come. The next row may be as far ahead again, if they are seldom sent."""
+    front = room.front[0]
+    front.strayed, front.stray = 1, tick
+    front.newest, front.done, front.judged = tick, tick - 1, tick - 1
+    for series in range(len(room.senders)):
+        if room.senders[series].reported != tick:
+            room.senders[series].reported = tick - 1
+
+
+@kernel
+def _note_stray(room: _Room, values: Array, tick: int) -> None:
+    front = room.front[0]
+    front.strayed, front.stray = front.strayed + (tick != front.stray or not front.strayed), tick
+    for series in range(len(values)):
+        if not np.isnan(values[series]) and tick > front.newest:
+            room.senders[series].reported = tick
+
+
+@kernel
+def _note(room: _Room, values: Array, tick: int) -> None:
+    """Which series have reported, how late, and whether the row mostly adds to a step that another began."""
+    front, slot, adds = room.front[0], room.slots[tick % _SLOTS], 0
     for series in range(len(values)):
         sender = room.senders[series]
         if np.isnan(values[series]):
             continue
-        if not near or sender.reported > front.newest:
+        adds += 1 if sender.reported < tick else -1
+        if sender.reported > front.newest:
             sender.reported = tick
         elif sender.reported != tick:
-            adds |= sender.reported < tick
             behind = front.newest - tick + 1 - _FORGIVEN
             sender.reported, sender.lag = max(sender.reported, tick), max(sender.lag - _FORGIVEN, behind)
-    if near:
-        if adds and slot.tick == tick:
-            front.in_parts = _SLOTS
-            if tick == front.done:  # it was judged too soon, and what is left of it is gathered
-                front.done = front.judged = tick - 1
-        slot.tick, front.newest = tick, max(front.newest, tick)
+    if adds > 0 and slot.tick == tick:
+        front.in_parts = _SLOTS
+        if tick == front.done:  # it was judged too soon, and what is left of it is gathered
+            front.done = front.judged = tick - 1
+    slot.tick, front.newest = tick, max(front.newest, tick)
+
+
+@kernel
+def _displaced(gathered: Array, values: Array, displaced: Array) -> bool:
+    """Fills in the values that others would replace before they have been judged. Returns whether there are any."""
+    found = False
+    for series in range(len(values)):
+        differs = abs(values[series] - gathered[series]) > 0
+        displaced[series], found = gathered[series] if differs else np.nan, found or differs
+    return found
 
 
 @kernel
@@ -151,7 +207,7 @@ def _release(room: _Room, row: int, own: int, patient: bool, steps: Steps, count
         tick = front.done = front.done + 1
         slot = room.slots[tick % _SLOTS]
         if slot.open:
-            count = _add(steps, count, room.values[tick % _SLOTS], slot.t, row, OWN if tick == own else OTHER)
+            count = _add(steps, count, room.values[tick % _SLOTS], slot.t, row, OWN if tick == own else OTHER, False)
             slot.open, front.judged, front.in_parts = 0, tick, max(front.in_parts - 1, 0)
     return count
 
@@ -163,13 +219,14 @@ def _awaited(room: _Room, tick: int) -> bool:
     for series in range(len(values)):
         sender = room.senders[series]
         lacking = sender.reported != tick and (not slot.open or np.isnan(values[series]))
-        if lacking and front.judged - sender.reported <= sender.lag + _SKIPPED and front.newest - tick <= sender.lag:
+        reporting = front.judged - sender.lag - _SKIPPED <= sender.reported <= front.newest
+        if lacking and reporting and front.newest - tick <= sender.lag:
             return True
     return False
 
 
 @kernel
-def _add(steps: Steps, count: int, values: Array, t: float, row: int, kind: int) -> int:
+def _add(steps: Steps, count: int, values: Array, t: float, row: int, kind: int, aside: bool) -> int:
     overlay(values, steps.values[count], True)
-    steps.t[count], steps.rows[count], steps.kinds[count] = t, row, kind
+    steps.t[count], steps.rows[count], steps.kinds[count], steps.aside[count] = t, row, kind, aside
     return count + 1

@@ -1,6 +1,8 @@
 """From the evidence of a row to its score, and what each row teaches."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -69,6 +71,8 @@ class Judge:
         self.curve = state.small("series curves", CURVE, 2)
         """The rolling calibration, and the history's."""
         self.alarm = state.small("series alarm", ALARM, 1)
+        self._smoothed_aside = state.small("series smoothed aside", np.float64, 2, views, size)
+        self._slow_aside = state.small("series slow aside", np.float64, 1)
         self._top = np.empty(min(POOLED, size))
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
@@ -128,6 +132,18 @@ class Judge:
             self._peak, rows, start, stop, frozen, bands, zeros, self._top,
         )  # fmt: skip
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Rows that are judged within have their own smoothing and lasting evidence, and leave the front's alone."""
+        front, smoothed = self._judge.copy(), (self.errors["misfit"].copy(), self.errors["deviation"].copy())
+        (self.errors["misfit"], self.errors["deviation"]), self._judge["slow"] = self._smoothed_aside, self._slow_aside
+        try:
+            yield
+        finally:
+            self._smoothed_aside[:] = self.errors["misfit"], self.errors["deviation"]
+            self._slow_aside[:] = self._judge["slow"]
+            (self.errors["misfit"], self.errors["deviation"]), self._judge[:] = smoothed, front
+
     def forget(self, rows: Rows, row: int, afresh: Array) -> None:
         """Before a row: the last errors of these series, and the lasting evidence if the row has no others."""
         _forget(self.errors, self._judge, rows.observed[row], afresh)
@@ -146,14 +162,19 @@ class Judge:
         return rows.misfits[0] / np.float32(SMOOTHING), rows.deviations[0] / np.float32(SMOOTHING)
 
     def score_of(self, misfits: Array, afresh: bool = False) -> float:
-        """Of one row's (views, series) misfits, such as those that remain once muted series are left out.
+        """Of one row's (views, series) misfits. `afresh`, it is as if the rows before had been calm."""
+        return self.score_after(misfits, None if afresh else float(self._judge["slow"][0]))[0]
 
-        `afresh`, it is as if the rows before had been calm.
-        """
-        judge = self._judge.copy()
-        if afresh:
+    def score_after(self, misfits: Array, slow: float | None) -> tuple[float, float]:
+        """As `score_of`, behind so much lasting evidence, or a calm. Also returns what then lasts."""
+        judge, evidence = self._judge.copy(), evidence_of(misfits, self._top)
+        if slow is None:
             _calm(judge)
-        return self._score(judge, evidence_of(misfits, self._top))
+        else:
+            judge["slow"] = slow
+        score = self._score(judge, evidence)
+        _remember(judge[0], evidence)
+        return score, float(judge["slow"][0])
 
     def _score(self, judge: Array, evidence: float) -> float:
         return _calibrated(self.curve, _raw(judge[0], evidence)) if evidence else 0.0
@@ -174,7 +195,7 @@ def _forget(errors: Array, judge: Array, observed: Array, afresh: Array) -> None
 
 
 def _calm(judge: Array) -> None:
-    judge["slow"] = np.minimum(judge["slow"], np.exp(judge["middle"]) / 2)
+    judge["slow"] = np.exp(judge["middle"]) / 2
 
 
 @kernel

@@ -1,7 +1,4 @@
-"""Where rows jump in time, a series' last errors say nothing of its next value, and its smoothing starts afresh.
-
-That is decided for each series, since rows also jump between a sender that is far behind and the others.
-"""
+"""Where rows jump in time, a series' last errors say nothing of its next value, and its smoothing starts afresh."""
 
 import numpy as np
 
@@ -9,34 +6,45 @@ from oddlink.compiled import Array, kernel
 from oddlink.series.memory import Placed
 from oddlink.state.state import State
 
-_NEAR = 2
+NEAR = 2
 """Steps by which a late row or a dry run may lie from the last row, and still carry on from it."""
-_LAST = np.dtype([("tick", "i8"), ("jumped", "i8")])
-"""Of a series' last value, and whether the rows have jumped since."""
 
 
 class Jumps:
-    def __init__(self, state: State, size: int) -> None:
-        self._last = state.small("series last values", _LAST, size)
+    """At the front the rows jump as one, so that a series which is seldom sent keeps its smoothing. Aside, where the
+    rows of any senders take turns, each series goes by its own last value."""
 
-    def afresh(self, placed: Placed, observed: Array, learn: bool) -> Array:
-        """(rows, series): the values at which smoothing starts afresh."""
-        afresh = np.zeros(observed.shape, np.bool_)
-        _mark(self._last, placed, observed, learn, afresh)
+    def __init__(self, state: State, size: int) -> None:
+        self._front = state.small("series last tick", np.int64, 1)
+        """0 before the first row."""
+        self._aside = state.small("series last ticks aside", np.int64, size)
+
+    def afresh(self, placed: Placed, observed: Array, learn: bool, aside: bool) -> Array:
+        """(rows, series): where smoothing starts afresh."""
+        afresh, reach = np.zeros(observed.shape, np.bool_), placed.windows.shape[1] - 1 if learn else NEAR
+        if aside:
+            _mark_aside(self._aside, placed.ticks, observed, afresh)
+        else:
+            _mark_front(self._front, placed.ticks, placed.windows, reach, learn, afresh)
         return afresh
 
 
 @kernel
-def _mark(lasts: Array, placed: Placed, observed: Array, learn: bool, afresh: Array) -> None:
-    reach = placed.windows.shape[1] - 1 if learn else _NEAR
-    for row in range(len(observed)):
-        tick = placed.ticks[row]
-        jumped = not -_NEAR <= placed.ahead[row] <= reach or _empty(placed.windows[row, 1:])
-        for series in range(len(lasts)):
-            last, given = lasts[series], not np.isnan(observed[row, series])
-            afresh[row, series] = given and (jumped or last.jumped) and not -_NEAR <= tick - last.tick <= reach
-            if learn:
-                last.tick, last.jumped = tick if given else last.tick, not given and (jumped or last.jumped)
+def _mark_front(last: Array, ticks: Array, windows: Array, reach: int, learn: bool, afresh: Array) -> None:
+    for row in range(len(ticks)):
+        if (last[0] and not -NEAR <= ticks[row] - last[0] <= reach) or _empty(windows[row, 1:]):
+            for series in range(afresh.shape[1]):
+                afresh[row, series] = True
+        if learn:
+            last[0] = max(last[0], ticks[row]) if abs(ticks[row] - last[0]) <= NEAR else ticks[row]
+
+
+@kernel
+def _mark_aside(last: Array, ticks: Array, observed: Array, afresh: Array) -> None:
+    for row in range(len(ticks)):
+        for series in range(len(last)):
+            if not np.isnan(observed[row, series]):
+                afresh[row, series], last[series] = abs(ticks[row] - last[series]) > NEAR, ticks[row]
 
 
 @kernel

@@ -26,7 +26,7 @@ class Placed(NamedTuple):
 
     t: Array
     ticks: Array
-    ahead: Array  # ticks since the row before; a late row has less than none
+    late: Array
     windows: Array  # (rows, window + 1, series): the row's tick, then the ticks before it; NaN for no value
 
 
@@ -84,7 +84,7 @@ class Memory:
         grid, rows = self._settings.grid, len(values)
         depth = self._settings.options.window + 1 if read else 0
         ticks = ticks_of(t, grid)
-        placed = Placed(t.copy(), ticks, np.zeros(rows, np.int64), np.empty((rows, depth, self._modelled)))
+        placed = Placed(t.copy(), ticks, np.zeros(rows, np.bool_), np.empty((rows, depth, self._modelled)))
         size = self._settings.keep_rows
         slots, kept = self._table["slot"][:size], self._table["values"][:size]
         _place(slots, kept, self._latest, values, grid.step, learn, placed)
@@ -134,7 +134,7 @@ def _place(slots: Array, kept: Array, latest: Array, values: Array, step: float,
         if np.isnan(placed.t[row]):
             placed.t[row], placed.ticks[row] = latest[0].t + step, latest[0].tick + 1
         tick = placed.ticks[row]
-        placed.ahead[row] = tick - latest[0].tick
+        placed.late[row] = tick < latest[0].tick
         for lag in range(placed.windows.shape[1]):
             place = (tick - lag) % len(slots)
             held = slots[place].taken and slots[place].tick == tick - lag

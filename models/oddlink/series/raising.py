@@ -16,6 +16,7 @@ from oddlink.series.episodes import BRIEF
 from oddlink.series.judge import Judge
 from oddlink.series.localization import STRAY, Localizer, Reading
 from oddlink.series.onsets import Onsets
+from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesResult
 
 
@@ -44,6 +45,7 @@ class Raiser:
     localizer: Localizer
     casebook: Casebook
     onsets: Onsets
+    remainder: Remainder
     expect: Callable[[Array, Array], Rows]
     """Takes windows and their phases."""
 
@@ -55,9 +57,12 @@ class Raiser:
         row = row._replace(muted=self._muted(row))
         while aside := self._withheld(row, alert := self._alert(row, result := self._explained(row))):
             flags = [*dict.fromkeys([*row.flags, "muted"])]
-            row = self._without(row._replace(flags=flags), aside)
-            if self.judge.score_of(row.misfits, afresh=True) < row.level:  # the lasting evidence is theirs too
+            row, alone = self._set_aside(row._replace(flags=flags), aside)
+            least = np.array([row.misfits, row.reading.deviations])
+            score, (misfits, deviations) = self.remainder.judged(row.number, alone, least, learn)
+            if score < row.level:
                 return flags, None
+            row = row._replace(misfits=misfits, reading=row.reading._replace(deviations=deviations))
         sizes = self.localizer.sizes(row.reading.deviations)
         faults = self.onsets.note(row.number, sizes, row.reading.moves) if learn else []
         if len(faults) > 1:
@@ -96,7 +101,7 @@ class Raiser:
         for at in dict.fromkeys((self.onsets.whose_turn(row.number, faults), leading)):
             others = faults[:at] + faults[at + 1 :]
             aside = [fault for fault in others if at != leading or self.onsets.has_led(fault)]
-            rest = self._without(row, np.concatenate(aside)) if aside else row
+            rest = self._set_aside(row, np.concatenate(aside))[0] if aside else row
             # A fault that has just begun must not borrow the others' lasting evidence.
             afresh = self.onsets.age(row.number, faults[at]) < BRIEF
             if at == leading or self.judge.score_of(rest.misfits, afresh) >= row.level:
@@ -105,12 +110,13 @@ class Raiser:
                     return alert
         return self._alert(row, self._explained(row, np.concatenate(others)))
 
-    def _without(self, row: Suspect, columns: Array | list[int]) -> Suspect:
+    def _set_aside(self, row: Suspect, columns: Array | list[int]) -> tuple[Suspect, Array]:
+        """The row without these series, and its misfits and deviations if it stood alone, which it cannot exceed."""
         window = row.window.copy()
         window[:, :, columns] = np.nan
-        without = self.judge.unsmoothed(self.expect(window, row.phases))
-        misfits, deviations = np.minimum((row.misfits, row.reading.deviations), without)
-        return row._replace(window=window, misfits=misfits, reading=row.reading._replace(deviations=deviations))
+        alone = np.array(self.judge.unsmoothed(self.expect(window, row.phases)))
+        misfits, deviations = np.minimum((row.misfits, row.reading.deviations), alone)
+        return row._replace(window=window, misfits=misfits, reading=row.reading._replace(deviations=deviations)), alone
 
     def _explained(self, row: Suspect, apart: Array | tuple[()] = ()) -> SeriesResult:
         result = self.localizer.explain(row.score, True, row.reading, [*row.muted, *apart])

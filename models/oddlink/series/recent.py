@@ -70,6 +70,12 @@ class Recent:
             Judged(*(each if each.ndim == 1 else np.where(columns < 0, np.nan, each[:, columns]) for each in rows))
         )
 
+    def alerted(self) -> Array:
+        """The times of the rows that did."""
+        places = self._held_places()
+        times: Array = self._table["t"][places][self._table["alert"][places]]
+        return times
+
     def last(self) -> Judged:
         return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 

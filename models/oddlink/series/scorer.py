@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+from contextlib import nullcontext
 from functools import partial
 
 import msgspec
@@ -39,6 +40,7 @@ from oddlink.series.onsets import Onsets
 from oddlink.series.phase import Season
 from oddlink.series.raising import Raiser, Suspect
 from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
+from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesInfo, SeriesScores
 from oddlink.series.roll_out import take_fitted
 from oddlink.series.settings import SeriesSettings
@@ -46,6 +48,8 @@ from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
+_WHOLE = 0.9
+"""The share of its series from which a step counts as whole."""
 _TALLY = np.dtype([("rows", "i8"), ("fitted_at", "i8"), ("frozen", "i8")])
 
 
@@ -89,7 +93,16 @@ class SeriesScorer:
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
         expect = partial(self._expected, scaling=self._scaling)
-        self._raiser = Raiser(model.name, self.columns, self._judge, self.localizer, self.casebook, onsets, expect)
+        self._raiser = Raiser(
+            model.name,
+            self.columns,
+            self._judge,
+            self.localizer,
+            self.casebook,
+            onsets,
+            Remainder(state, self._judge),
+            expect,
+        )
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
         self._take_glance()
@@ -128,7 +141,7 @@ class SeriesScorer:
             if learn and self.settings.grid.timed:
                 steps = self._gathering.take(aligned, t[chosen])
             else:
-                steps = Steps(aligned, t[chosen], np.arange(len(chosen)), np.full(len(chosen), OWN))
+                steps = Steps.of(aligned, t[chosen])
             rows = chosen[steps.rows]
             if (steps.kinds == OWN).all():
                 self._score_steps(scores, rows, steps, arrived[rows], learn, explain, record)
@@ -154,15 +167,15 @@ class SeriesScorer:
         record: bool,
     ) -> None:
         """Into these places of the scores. One that is still waiting is a dry run."""
-        start, waiting = 0, steps.kinds == WAITING
-        for stop in [*(1 + np.flatnonzero(waiting[1:] != waiting[:-1])).tolist(), len(waiting)]:
-            learning = learn and not waiting[start]
+        start, ways = 0, (steps.kinds == WAITING) + 2 * steps.aside
+        for stop in [*(1 + np.flatnonzero(ways[1:] != ways[:-1])).tolist(), len(ways)]:
+            learning = learn and steps.kinds[start] != WAITING
             while start < stop:
                 room = self._changes.room(int(self._tally["rows"][0])) if learning else stop
-                now = slice(start, min(start + room, stop))
-                self._score_rows(
-                    scores, places[now], steps.values[now], steps.t[now], arrived[now], learning, explain, record
-                )
+                now = slice(start, min(start + (1 if steps.aside[start] else room), stop))
+                some = Steps(*(each[now] for each in steps))
+                with self._judge.aside() if steps.aside[start] else nullcontext():
+                    self._score_rows(scores, places[now], some, arrived[now], bool(learning), explain, record)
                 if learning:
                     self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
                 start = now.stop
@@ -171,23 +184,28 @@ class SeriesScorer:
         self,
         scores: SeriesScores,
         chosen: Array,
-        aligned: Array,
-        t: Array,
+        steps: Steps,
         arrived: Array,
         learn: bool,
         explain: Explain,
         record: bool,
     ) -> None:
+        """Steps that are all judged in one way. One that is aside comes alone, and teaches nothing."""
+        aligned, t, aside, whole = steps.values, steps.t, bool(steps.aside[0]), steps.kinds[0] != WAITING
+        given = ~np.isnan(aligned[:, : len(self.names)])
+        if aside and self._completes(given[0], t):
+            given[:] = True
         placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
         t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
         windows = self._scaling.standard(placed.windows)
-        phases = self._season.phases(np.where(self._scaling.aside, np.nan, windows[:, 0]), placed.ticks, learn)
+        steady = np.where(self._scaling.aside, np.nan, windows[:, 0])
+        phases = self._season.phases(steady, placed.ticks, learn and not aside)
         rows = self._expected(windows, phases, self._scaling)
-        rows.observed[np.isnan(aligned[:, : len(self.names)])] = np.nan  # what its step held has been judged
-        whole = ~scores.raised["partial"][chosen]
-        scores.raised["late"][chosen] = whole & (placed.ahead < 0)
-        scores.raised["gap"][chosen] = whole & np.isnan(windows[:, 1]).all(axis=1)
-        scores.raised["missing"][chosen] = whole & np.isnan(windows[:, 0]).any(axis=1)
+        rows.observed[~given] = np.nan  # what its step held has been judged
+        if whole:
+            scores.raised["late"][chosen] = placed.late
+            scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
+            scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
 
         def reading(row: int) -> Reading:
             moves, expected = (
@@ -221,18 +239,18 @@ class SeriesScorer:
                     result.alert_id = alert.id
 
         done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
-        afresh = self._jumps.afresh(placed, rows.observed, learn)
+        afresh = self._jumps.afresh(placed, rows.observed, learn, aside)
         resumed = np.flatnonzero(afresh.any(axis=1)).tolist()
         while done < len(chosen):
             if learn:
                 if done in resumed:
                     self._judge.forget(rows, done, afresh[done])
                 stop = next((row for row in resumed if row > done), len(chosen))
-                done = self._judge.judge(rows, done, stop, frozen, bands, zeros)
+                done = self._judge.judge(rows, done, stop, frozen or aside, bands, zeros)
             else:
                 self._judge.preview(rows, done, afresh[done] if done in resumed else None)
                 done += 1
-            if whole[done - 1] and rows.scores[done - 1] >= rows.levels[done - 1]:
+            if whole and rows.scores[done - 1] >= rows.levels[done - 1]:
                 raise_alert(done - 1)
         scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
         if explain == "all":
@@ -243,6 +261,13 @@ class SeriesScorer:
         if learn:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
+
+    def _completes(self, given: Array, t: Array) -> bool:
+        """Whether a late row makes its step whole, which has raised no alert in pieces: it is judged once more."""
+        grid = self.settings.grid
+        tick = ticks_of(t, grid)
+        held = ~np.isnan(self.memory.windows(tick)[0, 0])
+        return bool(held.mean() < _WHOLE <= (held | given).mean() and tick not in ticks_of(self.recent.alerted(), grid))
 
     def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
         expected = self._scaling.shown(rows.blend, values)
@@ -338,6 +363,8 @@ class SeriesScorer:
         spare = SeriesScorer(state)
         for learn in (True, False):
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
-        spare._judge.score_of(np.zeros((1, 1), np.float32))
+        spare._judge.score_of(np.ones((1, 1), np.float32))
+        for t in (0.0, -1e9):  # the second is judged aside
+            spare.score(SeriesBatch.of(self.names, self._scaling.centre[None], np.array([t])), record=False)
         variance_of(spare._judge.errors)
         spare.apply(SetThreshold(Threshold()))

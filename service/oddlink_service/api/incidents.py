@@ -138,7 +138,7 @@ async def set_verdict(_: Admin, request: Request, number: Number) -> Response:
     """Close an incident. From now on its pairs are normal (`benign`), or are never learned (`malicious`)."""
     body = await read_json(request, NewVerdict)
     replica = await replica_of(request)
-    alerts = await replica.read(lambda scorer: scorer.casebook.incident(number).alerts)
+    alerts = await replica.read(lambda scorer: scorer.casebook.times_of(number))
     return reply(await replica.command(SetVerdict(number, body.verdict, time.time(), alerts)))
 
 

@@ -53,19 +53,20 @@ def evaluate(
         (history_of(first), order) if later else (last.history[order[: len(order) // 2]], order[len(order) // 2 :])
     )
     marks = read_labels(labels) if labels else last.labels
+    rows, places = evaluation.by_step(last.history[judged], history)
     if marks is None:
         if root_causes:
             raise InputError("--root-causes needs labels too")
-        rows, marks, causes = evaluation.with_faults(last.history[judged], model["seed"])
+        rows, marks, causes = evaluation.with_faults(rows, model["seed"])
         note(f"there are no labels, so faults are put in ({len(causes)}): a series replays another time of its own")
     elif len(marks) != len(last.history):
         raise InputError(f"{labels} has {len(marks):,} labels, for {len(last.history):,} rows")
     else:
-        rows, marks = last.history[judged], marks[judged]
+        marks = np.bincount(places, marks[judged]) > 0
         given = read_root_causes(root_causes, last.history.names) if root_causes else []
         if any(start >= len(last.history) for start, _, _ in given):
             raise InputError(f"{root_causes}: an incident begins after the last of the {len(last.history):,} rows")
-        spans = ((np.flatnonzero((judged >= start) & (judged <= end)), names) for start, end, names in given)
+        spans = ((places[(judged >= start) & (judged <= end)], names) for start, end, names in given)
         causes = [(int(span[0]), int(span[-1]), names) for span, names in spans if len(span)]
     with progress_bars() as progress:
         judge = partial(evaluation.evaluate, history, rows, marks, causes, threshold=rule, progress=progress)
