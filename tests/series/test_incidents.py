@@ -176,3 +176,9 @@ def test_a_slight_fault_beside_a_muted_one_alerts_as_if_that_were_missing(bundle
     missing = SeriesScorer(bundle.state()).score(changed(later, slice(380, None), 2, np.nan).batch()).alert[400:550]
     assert muted == pytest.approx(missing.sum(), rel=0.15)
     assert muted > 30
+
+
+def test_the_return_of_a_muted_series_from_a_lasting_change_makes_no_other_alert(scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = changed(calm[:700], slice(50, 500), 4, shifted(calm[:700], 4, 100).values[50:500, 4])
+    assert not scorer.score(rows.batch()).alert.any()

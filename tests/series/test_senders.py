@@ -1,9 +1,11 @@
 """Several senders, each with its own series, get what one would get that sent whole rows."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from oddlink.bundle import Bundle
+from oddlink.commands import AddMute
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.train import train
@@ -146,8 +148,7 @@ def test_a_part_past_all_patience_is_judged_for_its_own_series_if_its_step_has_a
     delays[100:103, 1] = 30
     scores = scorer.score(in_parts(shifted(faults[:150], 11, 5, start=95), SENDERS, delays).batch())
     late = np.flatnonzero(scores.alert & scores.raised["late"])
-    assert [scores.explained[row].series[0].name for row in late] == ["m4"] * 3
-    assert np.isfinite(scores.deviations[late[0]]).nonzero()[0].tolist() == [3, 4, 5]
+    assert [[each.name for each in scores.explained[row].series] for row in late] == [["m4"]] * 3
 
 
 def test_parts_score_alike_in_any_batches_and_after_saving(bundle, scorer, faults):
@@ -173,3 +174,42 @@ def test_a_sender_that_is_far_behind_costs_no_series_its_smoothing(bundle, score
     deviations = scorer.score(parts.batch()).deviations[parts.t == rows.t[70]]
     expected = SeriesScorer(bundle.state()).score(rows.batch()).deviations[70]
     assert np.nanmax(deviations[:, [0, 11]], axis=0) == pytest.approx(expected[[0, 11]], rel=0.2)
+
+
+@pytest.mark.parametrize("sender", [0, 1])
+def test_the_set_keeps_to_most_clocks_and_judges_no_value_again_that_was_stamped_ahead(scorer, calm, sender):
+    parts, wrong = in_parts(calm[:160], SENDERS), np.arange(640) % SENDERS == sender
+    parts.t[wrong] += 30 * 300
+    scores = scorer.score(parts.batch())
+    assert np.isnan(scores.deviations[-1]).tolist() == [column // 3 == sender for column in range(12)]
+    assert scores.raised["partial"][-2]
+
+
+def test_a_sender_that_reports_every_fifth_step_is_waited_for_then(bundle, faults):
+    check_same(bundle, changed(faults, np.arange(ROWS) % 5 > 0, slice(6, 9), np.nan), np.array([0, 0, 0.5, 0]))
+
+
+@pytest.mark.parametrize("muted", [False, True])
+def test_a_late_sender_is_not_blamed_for_its_neighbors_fault(scorer, calm, muted):
+    if muted:
+        scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    parts = in_parts(shifted(calm[:200], 4, 50, start=60), 12, 30.5 * (np.arange(12) == 5))
+    sources = [alert.source for alert in scorer.score(parts.batch()).alerts]
+    assert sources == ([] if muted else ["m4"] * 140)
+
+
+def test_healthy_senders_that_are_far_behind_raise_no_alerts(scorer, calm):
+    assert scorer.score(in_parts(calm[:500], 12, 30.5 * (np.arange(12) >= 7)).batch()).alert.sum() <= 1
+
+
+def test_a_lone_senders_rows_teach_though_they_come_newest_first_in_tens(scorer, calm):
+    rows = shifted(calm[:600], 4, 10, start=50)[np.arange(600).reshape(-1, 10)[:, ::-1].ravel()]
+    alert = scorer.score(rows.batch()).alert
+    assert alert[60:250].mean() > 0.9
+    assert alert[300:].mean() < 0.02
+
+
+def test_the_incomplete_last_step_of_a_file_is_judged(folder, faults, tmp_path):
+    later = written(in_parts(faults[:101], SENDERS)[:-1], tmp_path / "later.csv")
+    oddlink("score", later, "--model", folder, "--out", tmp_path / "scores.csv")
+    assert pl.read_csv(tmp_path / "scores.csv")["alert", "series", "flags"].row(-1) == (True, "m4", "missing")

@@ -10,7 +10,6 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.series.history import ticks_of
-from oddlink.series.jumps import NEAR
 from oddlink.series.memory import overlay
 from oddlink.series.settings import Grid
 from oddlink.state.state import State
@@ -39,9 +38,15 @@ _FRONT = np.dtype(
         ("in_parts", "i8"),  # for so many more steps, unless another comes in parts
     ]
 )
-_SENDER = np.dtype([("reported", "i8"), ("lag", "f8")])
-"""For each series: its last tick, and by how many steps it has lately been behind the newest."""
-_SLOT = np.dtype([("tick", "i8"), ("t", "f8"), ("open", "i8")])
+_SENDER = np.dtype(
+    [
+        ("reported", "i8"),  # a series' last tick at the front, or ahead of it
+        ("interval", "i8"),  # the steps since the one before
+        ("lag", "f8"),  # by how many it has lately been behind the newest
+        ("behind", "i8"),  # its last tick far behind the front
+    ]
+)
+_SLOT = np.dtype([("tick", "i8"), ("t", "f8"), ("open", "i8"), ("judged", "i8")])
 
 
 class Steps(NamedTuple):
@@ -78,12 +83,12 @@ class Gathering:
             state.small("series open values", np.float64, _SLOTS, width),
         )
 
-    def take(self, values: Array, t: Array) -> Steps:
-        """Rows in the memory's columns. One without a time is a step by itself."""
+    def take(self, values: Array, t: Array, last: bool) -> Steps:
+        """Rows in the memory's columns. One without a time is a step by itself. After the `last`, nothing waits."""
         most = 3 * len(t) + _SLOTS
         rows, kinds = np.empty((2, most), np.int64)
         steps = Steps(np.empty((most, values.shape[1])), np.empty(most), rows, kinds, np.empty(most, np.bool_))
-        count = _gather(self._room, values, t, ticks_of(t, self._grid), steps)
+        count = _gather(self._room, values, t, ticks_of(t, self._grid), last, steps)
         return Steps(*(each[:count] for each in steps))
 
     def take_over(self, other: "Gathering", columns: Array) -> None:
@@ -96,12 +101,12 @@ class Gathering:
         ours.slots[:] = np.roll(theirs.slots, shift)
         ours.values[:] = np.roll(np.where(columns < 0, np.nan, theirs.values[:, columns]), shift, axis=0)
         fronts = (ours.front[name] for name in ("newest", "done", "judged", "stray"))
-        for ticks in (*fronts, ours.senders["reported"], ours.slots["tick"]):
+        for ticks in (*fronts, ours.senders["reported"], ours.senders["behind"], ours.slots["tick"]):
             ticks += shift
 
 
 @kernel
-def _gather(room: _Room, values: Array, t: Array, ticks: Array, steps: Steps) -> int:
+def _gather(room: _Room, values: Array, t: Array, ticks: Array, last: bool, steps: Steps) -> int:
     front, count = room.front[0], 0
     for row in range(len(values)):
         if np.isnan(t[row]):
@@ -121,32 +126,33 @@ def _gather(room: _Room, values: Array, t: Array, ticks: Array, steps: Steps) ->
             _move_front(room, tick)
         _note(room, values[row], tick)
         if tick <= front.done:
-            count = _add(steps, count, values[row], t[row], row, OWN, front.in_parts > 0 or tick < front.done - NEAR)
+            count = _add(steps, count, values[row], t[row], row, OWN, front.in_parts > 0)
             continue
         slot, gathered = room.slots[tick % _SLOTS], room.values[tick % _SLOTS]
         if slot.open and _displaced(gathered, values[row], steps.values[count]):
             count = _add(steps, count, steps.values[count], slot.t, row, OTHER, True)
         overlay(values[row], gathered, not slot.open)
         slot.t, slot.open = slot.t if slot.open else t[row], 1
-        count = _release(room, row, tick, front.in_parts > 0, steps, count)
+        count = _release(room, row, tick, front.in_parts > 0 and not (last and row == len(t) - 1), steps, count)
         if slot.open:
             count = _add(steps, count, gathered, t[row], row, WAITING, False)
-    return count
+    return _release(room, len(t) - 1, ticks[-1], False, steps, count) if last else count
 
 
 @kernel
 def _front_follows(room: _Room, values: Array, tick: int) -> bool:
-    """A row that is far from it: if that is the second on end, and most series have gone ahead with them."""
+    """A row that is far from it: if that is the second on end, and most series are there.
+
+    Back, it follows only series that have long not been at the front: the others are filling in.
+    """
     front, lead = room.front[0], 0
-    if not front.strayed or tick <= front.newest:
-        return bool(front.strayed >= _ABANDONED)
+    ahead = tick > front.newest
     for series in range(len(values)):
-        reported = room.senders[series].reported
-        if not np.isnan(values[series]) or abs(reported - tick) <= _PATIENCE:
-            lead += 1
-        elif abs(reported - front.newest) <= _PATIENCE:
-            lead -= 1
-    return bool(front.strayed >= _ABANDONED or lead > 0)
+        sender = room.senders[series]
+        there = not np.isnan(values[series]) or abs((sender.reported if ahead else sender.behind) - tick) <= _PATIENCE
+        here = abs(sender.reported - front.newest) <= (_PATIENCE if ahead else _ABANDONED)
+        lead += 1 if there and (ahead or not here) else -int(here)
+    return bool(front.strayed >= _ABANDONED or (front.strayed > 0 and lead > 0))
 
 
 @kernel
@@ -165,8 +171,12 @@ def _note_stray(room: _Room, values: Array, tick: int) -> None:
     front = room.front[0]
     front.strayed, front.stray = front.strayed + (tick != front.stray or not front.strayed), tick
     for series in range(len(values)):
-        if not np.isnan(values[series]) and tick > front.newest:
+        if np.isnan(values[series]):
+            continue
+        if tick > front.newest:
             room.senders[series].reported = tick
+        else:
+            room.senders[series].behind = tick
 
 
 @kernel
@@ -181,12 +191,15 @@ def _note(room: _Room, values: Array, tick: int) -> None:
         if sender.reported > front.newest:
             sender.reported = tick
         elif sender.reported != tick:
+            if sender.reported < tick:
+                sender.interval = tick - sender.reported
             behind = front.newest - tick + 1 - _FORGIVEN
             sender.reported, sender.lag = max(sender.reported, tick), max(sender.lag - _FORGIVEN, behind)
     if adds > 0 and slot.tick == tick:
         front.in_parts = _SLOTS
         if tick == front.done:  # it was judged too soon, and what is left of it is gathered
             front.done = front.judged = tick - 1
+    slot.judged = slot.judged and slot.tick == tick
     slot.tick, front.newest = tick, max(front.newest, tick)
 
 
@@ -207,20 +220,22 @@ def _release(room: _Room, row: int, own: int, patient: bool, steps: Steps, count
         tick = front.done = front.done + 1
         slot = room.slots[tick % _SLOTS]
         if slot.open:
-            count = _add(steps, count, room.values[tick % _SLOTS], slot.t, row, OWN if tick == own else OTHER, False)
-            slot.open, front.judged, front.in_parts = 0, tick, max(front.in_parts - 1, 0)
+            kind = OWN if tick == own else OTHER
+            count = _add(steps, count, room.values[tick % _SLOTS], slot.t, row, kind, slot.judged > 0)
+            slot.judged, slot.open, front.judged, front.in_parts = 1, 0, tick, max(front.in_parts - 1, 0)
     return count
 
 
 @kernel
 def _awaited(room: _Room, tick: int) -> bool:
-    """Whether this step lacks a series that is still reporting, and is no later than it has been."""
+    """Whether this step lacks a series that is still reporting or is due again, and is no later than it has been."""
     front, slot, values = room.front[0], room.slots[tick % _SLOTS], room.values[tick % _SLOTS]
     for series in range(len(values)):
         sender = room.senders[series]
         lacking = sender.reported != tick and (not slot.open or np.isnan(values[series]))
         reporting = front.judged - sender.lag - _SKIPPED <= sender.reported <= front.newest
-        if lacking and reporting and front.newest - tick <= sender.lag:
+        due = abs(tick - sender.reported - sender.interval) <= 1
+        if lacking and (reporting or due) and front.newest - tick <= sender.lag:
             return True
     return False
 

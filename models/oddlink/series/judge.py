@@ -71,8 +71,9 @@ class Judge:
         self.curve = state.small("series curves", CURVE, 2)
         """The rolling calibration, and the history's."""
         self.alarm = state.small("series alarm", ALARM, 1)
-        self._smoothed_aside = state.small("series smoothed aside", np.float64, 2, views, size)
-        self._slow_aside = state.small("series slow aside", np.float64, 1)
+        self._smoothed_aside = state.small("series smoothed aside", np.float64, 2, 2, views, size)
+        """Misfits and deviations, before the last step that was judged aside and after it. Likewise its `slow`."""
+        self._last_aside = state.small("series last aside", np.dtype([("tick", "i8"), ("slow", "f8", 2)]), 1)
         self._top = np.empty(min(POOLED, size))
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
@@ -133,16 +134,21 @@ class Judge:
         )  # fmt: skip
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        """Rows that are judged within have their own smoothing and lasting evidence, and leave the front's alone."""
-        front, smoothed = self._judge.copy(), (self.errors["misfit"].copy(), self.errors["deviation"].copy())
-        (self.errors["misfit"], self.errors["deviation"]), self._judge["slow"] = self._smoothed_aside, self._slow_aside
+    def aside(self, tick: int) -> Iterator[None]:
+        """A step that is judged within has its own smoothing and lasting evidence, and leaves the front's alone.
+
+        One that is judged again, for one more sender, is smoothed only once.
+        """
+        errors, last, kept = self.errors, self._last_aside[0], self._smoothed_aside
+        if tick != last["tick"]:
+            kept[0], last["slow"][0], last["tick"] = kept[1], last["slow"][1], tick
+        front, smoothed = self._judge.copy(), (errors["misfit"].copy(), errors["deviation"].copy())
+        (errors["misfit"], errors["deviation"]), self._judge["slow"] = kept[0], last["slow"][0]
         try:
             yield
         finally:
-            self._smoothed_aside[:] = self.errors["misfit"], self.errors["deviation"]
-            self._slow_aside[:] = self._judge["slow"]
-            (self.errors["misfit"], self.errors["deviation"]), self._judge[:] = smoothed, front
+            kept[1], last["slow"][1] = (errors["misfit"], errors["deviation"]), self._judge["slow"][0]
+            (errors["misfit"], errors["deviation"]), self._judge[:] = smoothed, front
 
     def forget(self, rows: Rows, row: int, afresh: Array) -> None:
         """Before a row: the last errors of these series, and the lasting evidence if the row has no others."""

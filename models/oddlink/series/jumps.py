@@ -6,8 +6,8 @@ from oddlink.compiled import Array, kernel
 from oddlink.series.memory import Placed
 from oddlink.state.state import State
 
-NEAR = 2
-"""Steps by which a late row or a dry run may lie from the last row, and still carry on from it."""
+_NEAR = 2
+"""Steps by which a dry run may lie from the last row, and still carry on from it."""
 
 
 class Jumps:
@@ -17,13 +17,14 @@ class Jumps:
     def __init__(self, state: State, size: int) -> None:
         self._front = state.small("series last tick", np.int64, 1)
         """0 before the first row."""
-        self._aside = state.small("series last ticks aside", np.int64, size)
+        self._aside = state.small("series last ticks aside", np.int64, size, 2)
+        """Each series' last tick but one, and its last."""
 
     def afresh(self, placed: Placed, observed: Array, learn: bool, aside: bool) -> Array:
         """(rows, series): where smoothing starts afresh."""
-        afresh, reach = np.zeros(observed.shape, np.bool_), placed.windows.shape[1] - 1 if learn else NEAR
+        afresh, reach = np.zeros(observed.shape, np.bool_), placed.windows.shape[1] - 1 if learn else _NEAR
         if aside:
-            _mark_aside(self._aside, placed.ticks, observed, afresh)
+            _mark_aside(self._aside, placed.ticks, observed, reach, afresh)
         else:
             _mark_front(self._front, placed.ticks, placed.windows, reach, learn, afresh)
         return afresh
@@ -32,19 +33,21 @@ class Jumps:
 @kernel
 def _mark_front(last: Array, ticks: Array, windows: Array, reach: int, learn: bool, afresh: Array) -> None:
     for row in range(len(ticks)):
-        if (last[0] and not -NEAR <= ticks[row] - last[0] <= reach) or _empty(windows[row, 1:]):
+        if (last[0] and abs(ticks[row] - last[0]) > reach) or _empty(windows[row, 1:]):
             for series in range(afresh.shape[1]):
                 afresh[row, series] = True
         if learn:
-            last[0] = max(last[0], ticks[row]) if abs(ticks[row] - last[0]) <= NEAR else ticks[row]
+            last[0] = max(last[0], ticks[row]) if abs(ticks[row] - last[0]) <= reach else ticks[row]
 
 
 @kernel
-def _mark_aside(last: Array, ticks: Array, observed: Array, afresh: Array) -> None:
+def _mark_aside(last: Array, ticks: Array, observed: Array, reach: int, afresh: Array) -> None:
     for row in range(len(ticks)):
         for series in range(len(last)):
             if not np.isnan(observed[row, series]):
-                afresh[row, series], last[series] = abs(ticks[row] - last[series]) > NEAR, ticks[row]
+                if ticks[row] != last[series, 1]:
+                    last[series, 0], last[series, 1] = last[series, 1], ticks[row]
+                afresh[row, series] = abs(ticks[row] - last[series, 0]) > reach
 
 
 @kernel

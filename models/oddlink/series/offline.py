@@ -45,7 +45,10 @@ def passes(
     """The scores of the rows in their order, a piece at a time, each with its first row. `record` files alerts."""
     step = max(1, _VALUES_AT_ONCE // max(len(history.names), len(scorer.names)))
     for start in range(0, len(history), step):
-        yield start, scorer.score(history[start : start + step].batch(), record=record)
+        yield (
+            start,
+            scorer.score(history[start : start + step].batch(), record=record, last=start + step >= len(history)),
+        )
         progress("Scoring", min(start + step, len(history)), len(history))
 
 

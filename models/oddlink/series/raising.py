@@ -33,8 +33,9 @@ class Suspect(NamedTuple):
     reading: Reading
     window: Array  # (1, lags, series), in standard units
     phases: Array  # (1, series)
-    muted: tuple[int, ...] = ()
-    """Columns."""
+    aside: bool
+    silent: tuple[int, ...]
+    """Columns that it must not name: those of other senders if its step has alerted before, and then the muted."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Raiser:
     localizer: Localizer
     casebook: Casebook
     onsets: Onsets
-    remainder: Remainder
+    remainders: list[Remainder]
+    """At the front, and aside."""
     expect: Callable[[Array, Array], Rows]
     """Takes windows and their phases."""
 
@@ -54,12 +56,16 @@ class Raiser:
 
         A muted series is set aside as if it were missing: what is left may still call for an alert.
         """
-        row = row._replace(muted=self._muted(row))
-        while aside := self._withheld(row, alert := self._alert(row, result := self._explained(row))):
-            flags = [*dict.fromkeys([*row.flags, "muted"])]
+        muted, remainder = self._muted(row), self.remainders[row.aside]
+        row = row._replace(silent=(*row.silent, *muted))
+        # A muted fault that has just ended still spoils the others' smoothing.
+        fading = list(muted) if remainder.goes_on(row.number) else []
+        while aside := [*fading, *self._withheld(row, alert := self._alert(row, result := self._explained(row)))]:
+            by_mute, fading = not row.aside or bool(muted) or self.casebook.muted(alert), []
+            flags = [*dict.fromkeys([*row.flags, *["muted"] * by_mute])]
             row, alone = self._set_aside(row._replace(flags=flags), aside)
             least = np.array([row.misfits, row.reading.deviations])
-            score, (misfits, deviations) = self.remainder.judged(row.number, alone, least, learn)
+            score, (misfits, deviations) = remainder.judged(row.number, alone, least, learn)
             if score < row.level:
                 return flags, None
             row = row._replace(misfits=misfits, reading=row.reading._replace(deviations=deviations))
@@ -81,7 +87,7 @@ class Raiser:
     def _withheld(self, row: Suspect, alert: Alert) -> list[int]:
         """The series that an alert blames, and must not."""
         blamed = [self.columns[found["name"]] for found in alert.edge["series"]]
-        return [column for column in blamed if column in row.muted] or blamed[: self.casebook.muted(alert)]
+        return [column for column in blamed if column in row.silent] or blamed[: self.casebook.muted(alert)]
 
     def _blame(self, row: Suspect, alert: Alert, apart: bool) -> Blame:
         named, fellows = {}, []
@@ -119,7 +125,7 @@ class Raiser:
         return row._replace(window=window, misfits=misfits, reading=row.reading._replace(deviations=deviations)), alone
 
     def _explained(self, row: Suspect, apart: Array | tuple[()] = ()) -> SeriesResult:
-        result = self.localizer.explain(row.score, True, row.reading, [*row.muted, *apart])
+        result = self.localizer.explain(row.score, True, row.reading, [*row.silent, *apart])
         result.flags = row.flags or None
         return result
 

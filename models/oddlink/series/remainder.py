@@ -18,10 +18,13 @@ _LAST = np.dtype([("row", "i8"), ("slow", "f8", 2)])
 class Remainder:
     """It keeps both sides of its last row, which is judged again if yet another series is set aside."""
 
-    def __init__(self, state: State, judge: Judge) -> None:
+    def __init__(self, state: State, judge: Judge, name: str) -> None:
         self._judge = judge
-        self._last = state.small("series remainder", _LAST, 1)
-        self._smoothed = state.small("series remainder smoothed", np.float32, 2, 2, *judge.errors.shape)
+        self._last = state.small(name, _LAST, 1)
+        self._smoothed = state.small(f"{name} smoothed", np.float32, 2, 2, *judge.errors.shape)
+
+    def goes_on(self, row: int) -> bool:
+        return bool(self._last["slow"][0, _AFTER] > 0 and row - self._last["row"][0] <= BRIEF)
 
     def judged(self, row: int, alone: Array, least: Array, learn: bool) -> tuple[float, Array]:
         """The score, and the smoothed misfits and deviations, from those of the row `alone`.
@@ -30,8 +33,7 @@ class Remainder:
         """
         last = self._last[0]
         side = _BEFORE if row == last["row"] else _AFTER
-        going_on = last["slow"][_AFTER] > 0 and row - last["row"] <= BRIEF
-        slow = (float(last["slow"][side]) or None) if going_on else None
+        slow = (float(last["slow"][side]) or None) if self.goes_on(row) else None
         before = np.where(np.isnan(self._smoothed[side]), least, self._smoothed[side]) if slow else least
         smoothed = before + np.float32(SMOOTHING) * (alone - before) if slow else least
         score, after = self._judge.score_after(smoothed[0], slow)

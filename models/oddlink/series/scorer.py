@@ -48,8 +48,6 @@ from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 
 LIMITS = Limits(ids=100_000, alerts=20_000)
-_WHOLE = 0.9
-"""The share of its series from which a step counts as whole."""
 _TALLY = np.dtype([("rows", "i8"), ("fitted_at", "i8"), ("frozen", "i8")])
 
 
@@ -93,6 +91,7 @@ class SeriesScorer:
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
         expect = partial(self._expected, scaling=self._scaling)
+        remainders = [Remainder(state, self._judge, name) for name in ("series remainder", "series remainder aside")]
         self._raiser = Raiser(
             model.name,
             self.columns,
@@ -100,7 +99,7 @@ class SeriesScorer:
             self.localizer,
             self.casebook,
             onsets,
-            Remainder(state, self._judge),
+            remainders,
             expect,
         )
         self._ids = RecentIds(state, LIMITS.ids)
@@ -124,9 +123,18 @@ class SeriesScorer:
         return episodes.incidents
 
     def score(
-        self, batch: SeriesBatch, *, learn: bool = True, explain: Explain = "alerts", record: bool = True
+        self,
+        batch: SeriesBatch,
+        *,
+        learn: bool = True,
+        explain: Explain = "alerts",
+        record: bool = True,
+        last: bool = False,
     ) -> SeriesScores:
-        """`learn=False` is a dry run, whose rows do not see one another. `record=False` files no alerts."""
+        """`learn=False` is a dry run, whose rows do not see one another. `record=False` files no alerts.
+
+        After the `last` batch of a file, no step waits for more senders.
+        """
         count = len(batch)
         sifted = self._ids.sift(keyed(batch)) if learn else None
         scores = SeriesScores.blank(count, self.model_name, self.names)
@@ -139,7 +147,7 @@ class SeriesScorer:
             chosen = fresh[start : start + self._at_once]
             aligned, scores.raised["unknown-series"][chosen] = self.memory.aligned(names, values[chosen], learn)
             if learn and self.settings.grid.timed:
-                steps = self._gathering.take(aligned, t[chosen])
+                steps = self._gathering.take(aligned, t[chosen], last and chosen[-1] == fresh[-1])
             else:
                 steps = Steps.of(aligned, t[chosen])
             rows = chosen[steps.rows]
@@ -174,7 +182,9 @@ class SeriesScorer:
                 room = self._changes.room(int(self._tally["rows"][0])) if learning else stop
                 now = slice(start, min(start + (1 if steps.aside[start] else room), stop))
                 some = Steps(*(each[now] for each in steps))
-                with self._judge.aside() if steps.aside[start] else nullcontext():
+                with (
+                    self._judge.aside(ticks_of(some.t, self.settings.grid)[0]) if steps.aside[start] else nullcontext()
+                ):
                     self._score_rows(scores, places[now], some, arrived[now], bool(learning), explain, record)
                 if learning:
                     self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
@@ -190,18 +200,18 @@ class SeriesScorer:
         explain: Explain,
         record: bool,
     ) -> None:
-        """Steps that are all judged in one way. One that is aside comes alone, and teaches nothing."""
+        """Steps that are all judged in one way. One that is aside comes alone, with all that is held of it."""
         aligned, t, aside, whole = steps.values, steps.t, bool(steps.aside[0]), steps.kinds[0] != WAITING
-        given = ~np.isnan(aligned[:, : len(self.names)])
-        if aside and self._completes(given[0], t):
-            given[:] = True
+        absent = np.isnan(aligned[:, : len(self.names)])
+        told = tuple(np.flatnonzero(absent[0]).tolist()) if aside and self._has_alerted(t) else ()
         placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
         t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
         windows = self._scaling.standard(placed.windows)
         steady = np.where(self._scaling.aside, np.nan, windows[:, 0])
         phases = self._season.phases(steady, placed.ticks, learn and not aside)
         rows = self._expected(windows, phases, self._scaling)
-        rows.observed[~given] = np.nan  # what its step held has been judged
+        if not aside:
+            rows.observed[absent] = np.nan  # what its step held has been judged
         if whole:
             scores.raised["late"][chosen] = placed.late
             scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
@@ -226,6 +236,8 @@ class SeriesScorer:
                 reading=reading(row),
                 window=windows[row : row + 1],
                 phases=phases[row : row + 1],
+                aside=aside,
+                silent=told,
             )
             flags, raised = self._raiser.raised(suspect, learn)
             for flag in flags:
@@ -262,12 +274,8 @@ class SeriesScorer:
             self._tally["rows"] += len(chosen)
             self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
 
-    def _completes(self, given: Array, t: Array) -> bool:
-        """Whether a late row makes its step whole, which has raised no alert in pieces: it is judged once more."""
-        grid = self.settings.grid
-        tick = ticks_of(t, grid)
-        held = ~np.isnan(self.memory.windows(tick)[0, 0])
-        return bool(held.mean() < _WHOLE <= (held | given).mean() and tick not in ticks_of(self.recent.alerted(), grid))
+    def _has_alerted(self, t: Array) -> bool:
+        return ticks_of(t, self.settings.grid) in ticks_of(self.recent.alerted(), self.settings.grid)
 
     def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
         expected = self._scaling.shown(rows.blend, values)
