@@ -180,5 +180,12 @@ def test_a_slight_fault_beside_a_muted_one_alerts_as_if_that_were_missing(bundle
 
 def test_the_return_of_a_muted_series_from_a_lasting_change_makes_no_other_alert(scorer, calm):
     scorer.apply(AddMute("m4", None, 2e9, "", 0))
-    rows = changed(calm[:700], slice(50, 500), 4, shifted(calm[:700], 4, 100).values[50:500, 4])
+    rows = changed(calm[:700], slice(50, 500), 4, 0.1 * calm.values[50:500, 4])
     assert not scorer.score(rows.batch()).alert.any()
+
+
+def test_a_marginal_fault_is_not_hidden_by_a_muted_one_elsewhere(bundle, scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = shifted(calm[:200], 9, 0.7, start=100)
+    missing = SeriesScorer(bundle.state()).score(changed(rows, slice(50, None), 4, np.nan).batch()).alert.sum()
+    assert scorer.score(shifted(rows, 4, 30, start=50).batch()).alert.sum() >= 0.85 * missing > 20

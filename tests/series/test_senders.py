@@ -198,6 +198,13 @@ def test_a_late_sender_is_not_blamed_for_its_neighbors_fault(scorer, calm, muted
     assert sources == ([] if muted else ["m4"] * 140)
 
 
+def test_a_step_is_smoothed_once_however_many_of_its_senders_are_late(bundle, scorer, calm):
+    rows = shifted(calm[:120], 0, 10, start=60)
+    parts = in_parts(rows, 12, 30.5 * (np.arange(12) >= 7))
+    found = scorer.score(parts.batch()).deviations[parts.t == rows.t[60]][-1, 0]
+    assert found == pytest.approx(SeriesScorer(bundle.state()).score(rows.batch()).deviations[60, 0], rel=0.1)
+
+
 def test_healthy_senders_that_are_far_behind_raise_no_alerts(scorer, calm):
     assert scorer.score(in_parts(calm[:500], 12, 30.5 * (np.arange(12) >= 7)).batch()).alert.sum() <= 1
 
