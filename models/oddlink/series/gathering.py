@@ -1,7 +1,7 @@
 """Where several senders each report their own series, a step is gathered from their rows and judged once.
 
 Judged row by row, it would be smoothed, learned and counted once for each sender, and mostly without its neighbors.
-The steps that follow each other are the front. Values that miss it, by being late or of a wrong time, are judged aside.
+The steps that follow each other are the front. Values that miss it, by being late or of a wrong time, are stragglers.
 """
 
 from typing import NamedTuple
@@ -56,7 +56,7 @@ class Steps(NamedTuple):
     t: Array
     rows: Array
     kinds: Array
-    aside: Array
+    straggling: Array
 
     @classmethod
     def of(cls, values: Array, t: Array) -> "Steps":
@@ -241,7 +241,7 @@ def _awaited(room: _Room, tick: int) -> bool:
 
 
 @kernel
-def _add(steps: Steps, count: int, values: Array, t: float, row: int, kind: int, aside: bool) -> int:
+def _add(steps: Steps, count: int, values: Array, t: float, row: int, kind: int, straggling: bool) -> int:
     overlay(values, steps.values[count], True)
-    steps.t[count], steps.rows[count], steps.kinds[count], steps.aside[count] = t, row, kind, aside
+    steps.t[count], steps.rows[count], steps.kinds[count], steps.straggling[count] = t, row, kind, straggling
     return count + 1

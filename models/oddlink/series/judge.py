@@ -71,9 +71,9 @@ class Judge:
         self.curve = state.small("series curves", CURVE, 2)
         """The rolling calibration, and the history's."""
         self.alarm = state.small("series alarm", ALARM, 1)
-        self._smoothed_aside = state.small("series smoothed aside", np.float64, 2, 2, views, size)
-        """Misfits and deviations, before the last step that was judged aside and after it. Likewise its `slow`."""
-        self._last_aside = state.small("series last aside", np.dtype([("tick", "i8"), ("slow", "f8", 2)]), 1)
+        self._stragglers_smoothed = state.small("series stragglers smoothed", np.float64, 2, 2, views, size)
+        """Misfits and deviations, before the last straggler and after it. Likewise its `slow`."""
+        self._last_straggler = state.small("series last straggler", np.dtype([("tick", "i8"), ("slow", "f8", 2)]), 1)
         self._top = np.empty(min(POOLED, size))
         if not self._judge["width"][0]:
             self._judge["width"] = self._judge["window"] = self._judge["slow_rows"] = 1.0
@@ -134,12 +134,12 @@ class Judge:
         )  # fmt: skip
 
     @contextmanager
-    def aside(self, tick: int) -> Iterator[None]:
+    def straggling(self, tick: int) -> Iterator[None]:
         """A step that is judged within has its own smoothing and lasting evidence, and leaves the front's alone.
 
         One that is judged again, for one more sender, is smoothed only once.
         """
-        errors, last, kept = self.errors, self._last_aside[0], self._smoothed_aside
+        errors, last, kept = self.errors, self._last_straggler[0], self._stragglers_smoothed
         if tick != last["tick"]:
             kept[0], last["slow"][0], last["tick"] = kept[1], last["slow"][1], tick
         front, smoothed = self._judge.copy(), (errors["misfit"].copy(), errors["deviation"].copy())

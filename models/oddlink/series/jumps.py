@@ -11,20 +11,20 @@ _NEAR = 2
 
 
 class Jumps:
-    """At the front the rows jump as one, so that a series which is seldom sent keeps its smoothing. Aside, where the
+    """At the front the rows jump as one, so that a series which is seldom sent keeps its smoothing. Among stragglers, where the
     rows of any senders take turns, each series goes by its own last value."""
 
     def __init__(self, state: State, size: int) -> None:
         self._front = state.small("series last tick", np.int64, 1)
         """0 before the first row."""
-        self._aside = state.small("series last ticks aside", np.int64, size, 2)
+        self._stragglers = state.small("series last straggler ticks", np.int64, size, 2)
         """Each series' last tick but one, and its last."""
 
-    def afresh(self, placed: Placed, observed: Array, learn: bool, aside: bool) -> Array:
+    def afresh(self, placed: Placed, observed: Array, learn: bool, straggling: bool) -> Array:
         """(rows, series): where smoothing starts afresh."""
         afresh, reach = np.zeros(observed.shape, np.bool_), placed.windows.shape[1] - 1 if learn else _NEAR
-        if aside:
-            _mark_aside(self._aside, placed.ticks, observed, reach, afresh)
+        if straggling:
+            _mark_stragglers(self._stragglers, placed.ticks, observed, reach, afresh)
         else:
             _mark_front(self._front, placed.ticks, placed.windows, reach, learn, afresh)
         return afresh
@@ -41,7 +41,7 @@ def _mark_front(last: Array, ticks: Array, windows: Array, reach: int, learn: bo
 
 
 @kernel
-def _mark_aside(last: Array, ticks: Array, observed: Array, reach: int, afresh: Array) -> None:
+def _mark_stragglers(last: Array, ticks: Array, observed: Array, reach: int, afresh: Array) -> None:
     for row in range(len(ticks)):
         for series in range(len(last)):
             if not np.isnan(observed[row, series]):

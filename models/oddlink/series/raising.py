@@ -33,7 +33,7 @@ class Suspect(NamedTuple):
     reading: Reading
     window: Array  # (1, lags, series), in standard units
     phases: Array  # (1, series)
-    aside: bool
+    straggling: bool
     silent: tuple[int, ...]
     """Columns that it must not name: those of other senders if its step has alerted before, and then the muted."""
 
@@ -47,7 +47,7 @@ class Raiser:
     casebook: Casebook
     onsets: Onsets
     remainders: list[Remainder]
-    """At the front, and aside."""
+    """At the front, and among stragglers."""
     expect: Callable[[Array, Array], Rows]
     """Takes windows and their phases."""
 
@@ -56,12 +56,12 @@ class Raiser:
 
         A muted series is set aside as if it were missing: what is left may still call for an alert.
         """
-        muted, remainder = self._muted(row), self.remainders[row.aside]
+        muted, remainder = self._muted(row), self.remainders[row.straggling]
         row = row._replace(silent=(*row.silent, *muted))
         # A muted fault that has just ended still spoils the others' smoothing.
         fading = list(muted) if remainder.goes_on(row.number) else []
         while aside := [*fading, *self._withheld(row, alert := self._alert(row, result := self._explained(row)))]:
-            by_mute, fading = not row.aside or bool(muted) or self.casebook.muted(alert), []
+            by_mute, fading = not row.straggling or bool(muted) or self.casebook.muted(alert), []
             flags = [*dict.fromkeys([*row.flags, *["muted"] * by_mute])]
             row, alone = self._set_aside(row._replace(flags=flags), aside)
             least = np.array([row.misfits, row.reading.deviations])

@@ -91,7 +91,9 @@ class SeriesScorer:
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
         expect = partial(self._expected, scaling=self._scaling)
-        remainders = [Remainder(state, self._judge, name) for name in ("series remainder", "series remainder aside")]
+        remainders = [
+            Remainder(state, self._judge, name) for name in ("series remainder", "series stragglers remainder")
+        ]
         self._raiser = Raiser(
             model.name,
             self.columns,
@@ -175,15 +177,17 @@ class SeriesScorer:
         record: bool,
     ) -> None:
         """Into these places of the scores. One that is still waiting is a dry run."""
-        start, ways = 0, (steps.kinds == WAITING) + 2 * steps.aside
+        start, ways = 0, (steps.kinds == WAITING) + 2 * steps.straggling
         for stop in [*(1 + np.flatnonzero(ways[1:] != ways[:-1])).tolist(), len(ways)]:
             learning = learn and steps.kinds[start] != WAITING
             while start < stop:
                 room = self._changes.room(int(self._tally["rows"][0])) if learning else stop
-                now = slice(start, min(start + (1 if steps.aside[start] else room), stop))
+                now = slice(start, min(start + (1 if steps.straggling[start] else room), stop))
                 some = Steps(*(each[now] for each in steps))
                 with (
-                    self._judge.aside(ticks_of(some.t, self.settings.grid)[0]) if steps.aside[start] else nullcontext()
+                    self._judge.straggling(ticks_of(some.t, self.settings.grid)[0])
+                    if steps.straggling[start]
+                    else nullcontext()
                 ):
                     self._score_rows(scores, places[now], some, arrived[now], bool(learning), explain, record)
                 if learning:
@@ -200,17 +204,17 @@ class SeriesScorer:
         explain: Explain,
         record: bool,
     ) -> None:
-        """Steps that are all judged in one way. One that is aside comes alone, with all that is held of it."""
-        aligned, t, aside, whole = steps.values, steps.t, bool(steps.aside[0]), steps.kinds[0] != WAITING
+        """Steps that are all judged in one way. A straggler comes alone, with all that is held of it."""
+        aligned, t, straggling, whole = steps.values, steps.t, bool(steps.straggling[0]), steps.kinds[0] != WAITING
         absent = np.isnan(aligned[:, : len(self.names)])
-        told = tuple(np.flatnonzero(absent[0]).tolist()) if aside and self._has_alerted(t) else ()
+        told = tuple(np.flatnonzero(absent[0]).tolist()) if straggling and self._has_alerted(t) else ()
         placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
         t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
         windows = self._scaling.standard(placed.windows)
         steady = np.where(self._scaling.aside, np.nan, windows[:, 0])
-        phases = self._season.phases(steady, placed.ticks, learn and not aside)
+        phases = self._season.phases(steady, placed.ticks, learn and not straggling)
         rows = self._expected(windows, phases, self._scaling)
-        if not aside:
+        if not straggling:
             rows.observed[absent] = np.nan  # what its step held has been judged
         if whole:
             scores.raised["late"][chosen] = placed.late
@@ -236,7 +240,7 @@ class SeriesScorer:
                 reading=reading(row),
                 window=windows[row : row + 1],
                 phases=phases[row : row + 1],
-                aside=aside,
+                straggling=straggling,
                 silent=told,
             )
             flags, raised = self._raiser.raised(suspect, learn)
@@ -251,14 +255,14 @@ class SeriesScorer:
                     result.alert_id = alert.id
 
         done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
-        afresh = self._jumps.afresh(placed, rows.observed, learn, aside)
+        afresh = self._jumps.afresh(placed, rows.observed, learn, straggling)
         resumed = np.flatnonzero(afresh.any(axis=1)).tolist()
         while done < len(chosen):
             if learn:
                 if done in resumed:
                     self._judge.forget(rows, done, afresh[done])
                 stop = next((row for row in resumed if row > done), len(chosen))
-                done = self._judge.judge(rows, done, stop, frozen or aside, bands, zeros)
+                done = self._judge.judge(rows, done, stop, frozen or straggling, bands, zeros)
             else:
                 self._judge.preview(rows, done, afresh[done] if done in resumed else None)
                 done += 1
@@ -372,7 +376,7 @@ class SeriesScorer:
         for learn in (True, False):
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None]), learn=learn, record=False)
         spare._judge.score_of(np.ones((1, 1), np.float32))
-        for t in (0.0, -1e9):  # the second is judged aside
+        for t in (0.0, -1e9):  # the second is a straggler
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None], np.array([t])), record=False)
         variance_of(spare._judge.errors)
         spare.apply(SetThreshold(Threshold()))
