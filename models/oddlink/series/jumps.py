@@ -11,8 +11,10 @@ _NEAR = 2
 
 
 class Jumps:
-    """At the front the rows jump as one, so that a series which is seldom sent keeps its smoothing. Among stragglers, where the
-    rows of any senders take turns, each series goes by its own last value."""
+    """At the front the rows jump as one, so that a series which is seldom sent keeps its smoothing.
+
+    Among stragglers, where the rows of any senders take turns, each series goes by its own last value.
+    """
 
     def __init__(self, state: State, size: int) -> None:
         self._front = state.small("series last tick", np.int64, 1)
