@@ -214,6 +214,11 @@ def test_a_long_table_is_refused_with_the_remedy(tmp_path):
         read(tmp_path, "t,metric,value\n60,a,1\n60,b,2\n120,a,1\n120,b,3\n")
 
 
+def test_rows_of_senders_with_their_own_columns_may_name_the_sender(tmp_path):
+    history = read(tmp_path, "t,host,a,b\n60,x,1,\n60,y,,2\n120,x,1,\n120,y,,3\n").history
+    assert (history.names, np.nansum(history.values, axis=0).tolist()) == (["a", "b"], [2, 5])
+
+
 def test_topologies_and_root_causes_are_read(tmp_path):
     (tmp_path / "edges.csv").write_text("web,db\ndb,disk\n")
     assert read_topology(tmp_path / "edges.csv") == [("web", "db"), ("db", "disk")]

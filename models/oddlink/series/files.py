@@ -80,7 +80,7 @@ def read_series(
     if not columns:
         found_instead = "".join(f"; left out: {why}" for why in list(left_out.values())[:1])
         raise InputError(f"{path}: no column holds numbers; a file of series has one column for each{found_instead}")
-    if left_out and times is not None and 2 * len(np.unique(times)) <= len(times):
+    if left_out and times is not None and any(_repeat(times[~np.isnan(each)]) for each in columns.values()):
         raise InputError(
             f"{path}: the times repeat, perhaps once for each {next(iter(left_out))!r}; "
             "pivot the file, so that it has one row for each time and one column for each series"
@@ -93,6 +93,11 @@ def read_series(
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
     return _with_empty_rows(found, Path(path), table.lines) if times is None else found
+
+
+def _repeat(times: Array) -> bool:
+    """Those of one column's values. Where each sender has its own columns, only the file's do."""
+    return 0 < 2 * len(np.unique(times)) <= len(times)
 
 
 def _why_left_out(table: Table, name: str, numbers: Array, wrong: Array) -> str:
