@@ -81,7 +81,7 @@ class Register:
 
     def times_of(self, incident: int) -> dict[int, float]:
         """Of the stored alerts that tell an incident's story, by id."""
-        return {number: self._archive[number].t for number in self.incident(incident).alerts}
+        return {number: self._archive[number].t for number in self._case(incident).evidence if number in self._archive}
 
     def incidents(self, query: IncidentQuery | None = None) -> Page[Incident]:
         query = query or IncidentQuery()

@@ -8,7 +8,7 @@ import numpy as np
 from oddlink.compiled import Array
 from oddlink.errors import InputError
 from oddlink.progress import Progress, silent
-from oddlink.series.history import History, grid_of, on_grid, ticks_of
+from oddlink.series.history import History, on_grid, own_grid, ticks_of
 from oddlink.series.offline import check_fit, passes
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.settings import FEWEST_ROWS, SeriesOptions
@@ -77,8 +77,7 @@ def by_step(rows: History, history: History) -> tuple[History, Array]:
     """Sorted rows with those of one of the history's steps laid over each other, and each row's place among them."""
     if rows.t is None or history.t is None or len(np.unique(history.t)) < FEWEST_ROWS:
         return rows, np.arange(len(rows))
-    order = np.argsort(history.t, kind="stable")
-    ticks = ticks_of(rows.t, history.grid or grid_of(history.t[order], np.isnan(history.values)[order]))
+    ticks = ticks_of(rows.t, history.grid or own_grid(history))
     _, firsts, places = np.unique(ticks, return_index=True, return_inverse=True)
     return History(rows.names, on_grid(rows.values, ticks, 0)[0], rows.t[firsts]), places
 

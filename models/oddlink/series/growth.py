@@ -88,11 +88,11 @@ class Growth:
         latest, chance = days[-_DAYS:], np.fmax(median(np.abs(np.diff(days, axis=0)), 1), _LEAST_CHANCE)
         agreed, middle = np.clip(0.0, latest.min(axis=0) - chance, latest.max(axis=0) + chance), median(latest, _DAYS)
         moved: Array = clear & (np.abs(latest) < _FARTHEST).all(axis=0) & (agreed != 0)
+        if not moved.any():
+            return moved
         jump = middle - median(days[-2 * _DAYS : -_DAYS], 1)
         creeping = (self._beyond_peers(self._in_all(middle)) > _SUDDEN) & (self._beyond_peers(jump) < _ALONE)
         sudden = moved & (np.abs(jump) > _SUDDEN) & ~creeping
-        if not moved.any():
-            return moved
         day, courses = day._replace(sample=day.sample[::_THINNED]), self._errors["course"][0]
         misfits, troughs = self._hindsight.misfits(day, scaling, self._errors), self._troughs + courses
         whole = scaling.stretched(np.exp(middle), troughs)

@@ -68,6 +68,13 @@ def grid_of(t: Array, missing: Array) -> Grid:
     return Grid(True, float(t[-1] + round(float(np.angle(turns.mean())) / (2 * np.pi), 3) * step), step)
 
 
+def own_grid(history: History) -> Grid:
+    """That of rows in any order. Those without a time are left out."""
+    assert history.t is not None
+    order = np.argsort(history.t, kind="stable")[: np.count_nonzero(~np.isnan(history.t))]
+    return grid_of(history.t[order], np.isnan(history.values)[order])
+
+
 def ticks_of(t: Array, grid: Grid) -> Array:
     """A time that is NaN has the lowest."""
     ticks: Array = np.fmin(np.fmax(np.floor((t - grid.origin) / grid.step + 0.5), -(2**52)), 2**52).astype(np.int64)

@@ -9,7 +9,7 @@ from oddlink.compiled import Array
 from oddlink.errors import InputError
 from oddlink.progress import Progress, silent
 from oddlink.series.files import SeriesFile
-from oddlink.series.history import History, grid_of
+from oddlink.series.history import History, own_grid
 from oddlink.series.result import SeriesResult, SeriesScores
 from oddlink.series.scorer import SeriesScorer
 
@@ -32,8 +32,7 @@ def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
         if names:
             notes.append(f"{what}: {', '.join(names[:5])}" + (f" and {len(names) - 5} more" if len(names) > 5 else ""))
     if history.t is not None and scorer.settings.grid.timed and len(np.unique(history.t)) > 11:
-        order = np.argsort(history.t)[: np.count_nonzero(~np.isnan(history.t))]
-        step, trained = grid_of(history.t[order], np.isnan(history.values)[order]).step, scorer.settings.grid.step
+        step, trained = own_grid(history).step, scorer.settings.grid.step
         if not 0.75 < step / trained < 1.5:
             notes.append(f"the rows are {step:g} s apart, and the model was trained on steps of {trained:g} s")
     return notes

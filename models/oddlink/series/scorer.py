@@ -179,17 +179,13 @@ class SeriesScorer:
         """Into these places of the scores. One that is still waiting is a dry run."""
         start, ways = 0, (steps.kinds == WAITING) + 2 * steps.straggling
         for stop in [*(1 + np.flatnonzero(ways[1:] != ways[:-1])).tolist(), len(ways)]:
-            learning = learn and steps.kinds[start] != WAITING
+            learning, straggling = bool(learn and steps.kinds[start] != WAITING), steps.straggling[start]
             while start < stop:
-                room = self._changes.room(int(self._tally["rows"][0])) if learning else stop
-                now = slice(start, min(start + (1 if steps.straggling[start] else room), stop))
+                room = 1 if straggling else self._changes.room(int(self._tally["rows"][0])) if learning else stop
+                now = slice(start, min(start + room, stop))
                 some = Steps(*(each[now] for each in steps))
-                with (
-                    self._judge.straggling(ticks_of(some.t, self.settings.grid)[0])
-                    if steps.straggling[start]
-                    else nullcontext()
-                ):
-                    self._score_rows(scores, places[now], some, arrived[now], bool(learning), explain, record)
+                with self._judge.straggling(ticks_of(some.t, self.settings.grid)[0]) if straggling else nullcontext():
+                    self._score_rows(scores, places[now], some, arrived[now], learning, explain, record)
                 if learning:
                     self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
                 start = now.stop
