@@ -41,6 +41,14 @@ class Scores:
         }
         return self._answers(start, stop, explained)
 
+    def alerts_at(self, start: int, stop: int) -> Sequence[Any]:
+        """Those that these rows have raised."""
+        return self.alerts[int(np.count_nonzero(self.alert[:start])) : int(np.count_nonzero(self.alert[:stop]))]
+
+    def not_judged(self, start: int, stop: int) -> Array:
+        """Which of these rows have a score that was given before, or that a later row will replace."""
+        return self.duplicate[start:stop]
+
     def for_json(self, start: int, stop: int, explain: Explain) -> list[Any]:
         """What msgspec encodes as it would `results`."""
         return self.results(start, stop, explain)

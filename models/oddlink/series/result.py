@@ -1,11 +1,12 @@
 """What users get back for a row of series, and what they can read of a set."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
-from oddlink.alerting.result import Duplicate, Explain, Result
+from oddlink.alerting.result import Alert, Duplicate, Explain, Result
 from oddlink.compiled import Array
 from oddlink.scores import Scores
 from oddlink.series.settings import View
@@ -41,6 +42,8 @@ class SeriesScores(Scores):
     deviations: Array  # (rows, series); NaN for no value, and in a duplicate
     raised: dict[str, Array]
     """For each flag, the rows that carry it."""
+    alert_rows: list[int] = field(default_factory=list)
+    """For each of the `alerts`, the row at which it was raised."""
 
     @classmethod
     def blank(cls, count: int, model: str, names: list[str]) -> "SeriesScores":
@@ -59,6 +62,8 @@ class SeriesScores(Scores):
 
         `others` marks the steps that are of another time than their row.
         """
+        self.alerts += steps.alerts
+        self.alert_rows += rows[steps.alert_rows].tolist()
         order = np.lexsort((others, -steps.score * steps.alert, rows))
         rows, firsts = np.unique(rows[order], return_index=True)
         chosen = order[firsts]
@@ -68,7 +73,13 @@ class SeriesScores(Scores):
             self.raised[flag][rows] |= raised[chosen]
         pairs = zip(rows.tolist(), chosen.tolist(), strict=True)
         self.explained.update((row, steps.explained[step]) for row, step in pairs if step in steps.explained)
-        self.alerts += steps.alerts
+
+    def alerts_at(self, start: int, stop: int) -> list[Alert]:
+        return self.alerts[bisect_left(self.alert_rows, start) : bisect_left(self.alert_rows, stop)]
+
+    def not_judged(self, start: int, stop: int) -> Array:
+        not_judged: Array = super().not_judged(start, stop) | self.raised["partial"][start:stop]
+        return not_judged
 
     def flags_of(self, row: int) -> list[str] | None:
         return [flag for flag, rows in self.raised.items() if rows[row]] or None

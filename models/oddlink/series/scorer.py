@@ -2,7 +2,6 @@
 
 import difflib
 import itertools
-from contextlib import nullcontext
 from functools import partial
 
 import msgspec
@@ -29,21 +28,22 @@ from oddlink.series.gathering import OTHER, OWN, WAITING, Gathering, Steps
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
 from oddlink.series.history import History, Scaling, ticks_of
-from oddlink.series.inputs import USUAL, rows_at_once
+from oddlink.series.inputs import rows_at_once
 from oddlink.series.judge import Judge
 from oddlink.series.jumps import Jumps
 from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
-from oddlink.series.localization import Localizer, Reading
+from oddlink.series.localization import Localizer
 from oddlink.series.memory import Memory
 from oddlink.series.onsets import Onsets
 from oddlink.series.phase import Season
-from oddlink.series.raising import Raiser, Suspect
-from oddlink.series.recent import DRIFTED, Glance, Judged, Recent
+from oddlink.series.raising import Raiser
+from oddlink.series.recent import DRIFTED, Glance, Recent
 from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesInfo, SeriesScores
 from oddlink.series.roll_out import take_fitted
 from oddlink.series.settings import SeriesSettings
+from oddlink.series.steps import Order, StepScorer
 from oddlink.settings import Limits, Threshold
 from oddlink.state.state import State
 
@@ -78,34 +78,29 @@ class SeriesScorer:
         graph = Graph.among(self._weights)
         self.memory = Memory(state, self.settings)
         self._gathering = Gathering(state, self.settings.grid, self.memory.width)
-        self._jumps = Jumps(state, len(self.names))
+        jumps = Jumps(state, len(self.names))
         self.recent = Recent(state, len(self.names))
         self._season = Season(state, self._weights, self.settings)
-        self._expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
+        expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
         profiles, move = self._season.profiles, self._judge.errors["ordinary_move"][0]
-        hindsight = Hindsight(
-            self.memory, profiles, self._scaling, self._season.at, self._expected, self._at_once, move
-        )
+        hindsight = Hindsight(self.memory, profiles, self._scaling, self._season.at, expected, self._at_once, move)
         self._changes = Changes(state, self.settings, graph, self._judge, self._levels, hindsight)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
-        expect = partial(self._expected, scaling=self._scaling)
+        expect = partial(expected, scaling=self._scaling)
         remainders = [
             Remainder(state, self._judge, name) for name in ("series remainder", "series stragglers remainder")
         ]
-        self._raiser = Raiser(
-            model.name,
-            self.columns,
-            self._judge,
-            self.localizer,
-            self.casebook,
-            onsets,
-            remainders,
-            expect,
+        raiser = Raiser(
+            model.name, self.columns, self._judge, self.localizer, self.casebook, onsets, remainders, expect
         )
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
+        self._steps = StepScorer(
+            self.settings.grid, self._detector.views, self._tally, self.memory, self._scaling, self._season, expect,
+            jumps, self._judge, self._changes, raiser, self.recent,
+        )  # fmt: skip
         self._take_glance()
 
     def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> list[slice]:
@@ -121,7 +116,7 @@ class SeriesScorer:
         last = given[-self.recent.room :]
         rows = Rows(*(each[last] for each in rows))
         deviations = pooled(rows.deviations, self._detector.views)
-        self._remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
+        self._steps.remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
         return episodes.incidents
 
     def score(
@@ -154,132 +149,17 @@ class SeriesScorer:
                 steps = Steps.of(aligned, t[chosen])
             rows = chosen[steps.rows]
             if (steps.kinds == OWN).all():
-                self._score_steps(scores, rows, steps, arrived[rows], learn, explain, record)
+                self._steps.score(steps, rows, arrived[rows], Order(scores, learn, explain, record))
             else:
                 apart = SeriesScores.blank(len(rows), self.model_name, self.names)
                 apart.raised["partial"] = steps.kinds == WAITING
                 apart.raised["unknown-series"] = scores.raised["unknown-series"][rows] & (steps.kinds != OTHER)
-                self._score_steps(apart, np.arange(len(rows)), steps, arrived[rows], learn, explain, record)
+                self._steps.score(steps, np.arange(len(rows)), arrived[rows], Order(apart, learn, explain, record))
                 scores.answer_with(apart, rows, steps.kinds == OTHER)
         if sifted is not None:
             self._ids.settle(sifted, scores.score)
             self._take_glance()
         return scores
-
-    def _score_steps(
-        self,
-        scores: SeriesScores,
-        places: Array,
-        steps: Steps,
-        arrived: Array,
-        learn: bool,
-        explain: Explain,
-        record: bool,
-    ) -> None:
-        """Into these places of the scores. One that is still waiting is a dry run."""
-        start, ways = 0, (steps.kinds == WAITING) + 2 * steps.straggling
-        for stop in [*(1 + np.flatnonzero(ways[1:] != ways[:-1])).tolist(), len(ways)]:
-            learning, straggling = bool(learn and steps.kinds[start] != WAITING), steps.straggling[start]
-            while start < stop:
-                room = 1 if straggling else self._changes.room(int(self._tally["rows"][0])) if learning else stop
-                now = slice(start, min(start + room, stop))
-                some = Steps(*(each[now] for each in steps))
-                with self._judge.straggling(ticks_of(some.t, self.settings.grid)[0]) if straggling else nullcontext():
-                    self._score_rows(scores, places[now], some, arrived[now], learning, explain, record)
-                if learning:
-                    self._changes.review(int(self._tally["rows"][0]), bool(self._tally["frozen"][0]))
-                start = now.stop
-
-    def _score_rows(
-        self,
-        scores: SeriesScores,
-        chosen: Array,
-        steps: Steps,
-        arrived: Array,
-        learn: bool,
-        explain: Explain,
-        record: bool,
-    ) -> None:
-        """Steps that are all judged in one way. A straggler comes alone, with all that is held of it."""
-        aligned, t, straggling, whole = steps.values, steps.t, bool(steps.straggling[0]), steps.kinds[0] != WAITING
-        absent = np.isnan(aligned[:, : len(self.names)])
-        told = tuple(np.flatnonzero(absent[0]).tolist()) if straggling and self._has_alerted(t) else ()
-        placed = self.memory.place(aligned, t if self.settings.grid.timed else np.full(len(t), np.nan), learn)
-        t, values = np.where(np.isnan(t), placed.t, t), placed.windows[:, 0]
-        windows = self._scaling.standard(placed.windows)
-        steady = np.where(self._scaling.aside, np.nan, windows[:, 0])
-        phases = self._season.phases(steady, placed.ticks, learn and not straggling)
-        rows = self._expected(windows, phases, self._scaling)
-        if not straggling:
-            rows.observed[absent] = np.nan  # what its step held has been judged
-        if whole:
-            scores.raised["late"][chosen] = placed.late
-            scores.raised["gap"][chosen] = np.isnan(windows[:, 1]).all(axis=1)
-            scores.raised["missing"][chosen] = np.isnan(windows[:, 0]).any(axis=1)
-
-        def reading(row: int) -> Reading:
-            moves, expected = (
-                self._judge.ordinary_moves(rows.moves[row, USUAL]),
-                self._scaling.shown(rows.blend[row], values[row]),
-            )
-            return Reading(rows.deviations[row], moves, expected, values[row])
-
-        def raise_alert(row: int) -> None:
-            suspect = Suspect(
-                number=int(self._tally["rows"][0]) + row,
-                t=float(t[row]),
-                arrived=None if np.isnan(arrived[row]) else float(arrived[row]),
-                score=float(rows.scores[row]),
-                level=float(rows.levels[row]),
-                flags=scores.flags_of(chosen[row]) or [],
-                misfits=rows.misfits[row],
-                reading=reading(row),
-                window=windows[row : row + 1],
-                phases=phases[row : row + 1],
-                straggling=straggling,
-                silent=told,
-            )
-            flags, raised = self._raiser.raised(suspect, learn)
-            for flag in flags:
-                scores.raised[flag][chosen[row]] = True
-            if raised:
-                result, alert, blame = raised
-                scores.alert[chosen[row]], scores.explained[int(chosen[row])] = True, result
-                if learn and record:
-                    self.casebook.file(alert, blame)
-                    scores.alerts.append(alert)
-                    result.alert_id = alert.id
-
-        done, frozen, bands, zeros = 0, bool(self._tally["frozen"][0]), self._scaling.bands, self._scaling.zeros
-        afresh = self._jumps.afresh(placed, rows.observed, learn, straggling)
-        resumed = np.flatnonzero(afresh.any(axis=1)).tolist()
-        while done < len(chosen):
-            if learn:
-                if done in resumed:
-                    self._judge.forget(rows, done, afresh[done])
-                stop = next((row for row in resumed if row > done), len(chosen))
-                done = self._judge.judge(rows, done, stop, frozen or straggling, bands, zeros)
-            else:
-                self._judge.preview(rows, done, afresh[done] if done in resumed else None)
-                done += 1
-            if whole and rows.scores[done - 1] >= rows.levels[done - 1]:
-                raise_alert(done - 1)
-        scores.score[chosen], scores.deviations[chosen] = rows.scores, pooled(rows.deviations, self._detector.views)
-        if explain == "all":
-            for row in np.flatnonzero(~scores.alert[chosen]).tolist():
-                scores.explained[int(chosen[row])] = self.localizer.explain(
-                    float(rows.scores[row]), False, reading(row)
-                )
-        if learn:
-            self._tally["rows"] += len(chosen)
-            self._remember(t, rows, scores.alert[chosen], values, scores.deviations[chosen])
-
-    def _has_alerted(self, t: Array) -> bool:
-        return ticks_of(t, self.settings.grid) in ticks_of(self.recent.alerted(), self.settings.grid)
-
-    def _remember(self, t: Array, rows: Rows, alerts: Array, values: Array, deviations: Array) -> None:
-        expected = self._scaling.shown(rows.blend, values)
-        self.recent.add(Judged(t, rows.scores, rows.levels, alerts, values, expected, deviations))
 
     def check(self, command: Command) -> None:
         """Raise what `apply` would raise now, or that a mute would be in vain."""
