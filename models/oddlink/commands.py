@@ -47,4 +47,12 @@ class Erase(msgspec.Struct, tag=True):
     node: str
 
 
-Command = AddMute | RemoveMute | SetVerdict | Freeze | SetThreshold | Erase
+class JudgeWaiting(msgspec.Struct, tag=True):
+    """The senders of a set of series have fallen silent: judge the steps that wait, unless a later one has begun."""
+
+    newest: float
+    """The time of the last of them."""
+    at: float
+
+
+Command = AddMute | RemoveMute | SetVerdict | Freeze | SetThreshold | Erase | JudgeWaiting

@@ -2,15 +2,14 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from oddlink.alerting.parts import ROW_KINDS
+from oddlink.scores import Scores
 
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SCORE_BUCKETS = np.array([0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 15])
@@ -18,28 +17,16 @@ CAUSES = ("shape", "missing", "name", "time", "message", "id", "record")
 """These counters exist from a graph's first row, since `increase` cannot see a series rise from nothing."""
 
 
-class Scored(Protocol):
-    """The outcome of one pass of a scorer, for edges or for series."""
-
-    @property
-    def score(self) -> NDArray[np.float64]: ...
-    @property
-    def alert(self) -> NDArray[np.bool_]: ...
-    @property
-    def duplicate(self) -> NDArray[np.bool_]: ...
-    @property
-    def alerts(self) -> Sequence[Any]: ...
-
-
 class Traffic:
     """What this process has taken in for one graph."""
 
     def __init__(self) -> None:
+        self.accepted = 0
         self.duplicates = 0
         self.with_unknown_keys = 0
         """Requests and messages."""
         self.rejects = Tally(dict.fromkeys(CAUSES, 0))
-        self.alerts = Tally(dict.fromkeys(ROW_KINDS, 0))
+        self.alerts = Tally(dict.fromkeys((*ROW_KINDS, "series"), 0))
         self.scores = np.zeros(len(SCORE_BUCKETS) + 1, np.int64)
         """Rows in each bucket, the last being all that lie above."""
         self.score_sum = 0.0
@@ -80,19 +67,22 @@ class Metrics:
     def count_rejects(self, graph: str, causes: Mapping[str, int]) -> None:
         self.of(graph).rejects.update(causes)
 
-    def count_scores(self, graph: str, scored: Scored, start: int, stop: int) -> None:
+    def count_scores(self, graph: str, scored: Scores, start: int, stop: int) -> None:
         """Count one request's rows of a pass that it may have shared with others."""
         traffic = self.of(graph)
         traffic.last_arrival = time.time()
-        scores = scored.score[start:stop]
-        if duplicates := int(np.count_nonzero(scored.duplicate[start:stop])):
-            traffic.duplicates += duplicates
-            scores = scores[~scored.duplicate[start:stop]]
+        duplicates = int(np.count_nonzero(scored.duplicate[start:stop]))
+        traffic.duplicates += duplicates
+        traffic.accepted += stop - start - duplicates
+        self.count_judged(graph, scored, start, stop)
+
+    def count_judged(self, graph: str, scored: Scores, start: int, stop: int) -> None:
+        traffic = self.of(graph)
+        scores = scored.score[start:stop][~scored.not_judged(start, stop)]
         traffic.scores += np.bincount(SCORE_BUCKETS.searchsorted(scores), minlength=len(traffic.scores))
         traffic.score_sum += float(scores.sum())
         if scored.alerts:
-            first, last = np.count_nonzero(scored.alert[:start]), np.count_nonzero(scored.alert[:stop])
-            traffic.alerts.update(getattr(alert, "kind", "series") for alert in scored.alerts[int(first) : int(last)])
+            traffic.alerts.update(alert.kind for alert in scored.alerts_at(start, stop))
 
     def collect(self) -> Iterator[Metric]:
         edges = CounterMetricFamily("oddlink_edges", "Edges, events and points accepted.", labels=["graph"])
@@ -100,7 +90,7 @@ class Metrics:
         rejects = CounterMetricFamily("oddlink_rejects", "Rows refused, by cause.", labels=["graph", "cause"])
         unknown = CounterMetricFamily("oddlink_unknown_keys", "Bodies with keys that are not read.", labels=["graph"])
         alerts = CounterMetricFamily("oddlink_alerts", "Alerts, by kind.", labels=["graph", "kind"])
-        scores = HistogramMetricFamily("oddlink_score", "Scores of accepted rows.", labels=["graph"])
+        scores = HistogramMetricFamily("oddlink_score", "Scores of accepted rows, bar partial ones.", labels=["graph"])
         arrival = GaugeMetricFamily(
             "oddlink_last_edge_timestamp_seconds", "When a row last came, else when this began.", labels=["graph"]
         )
@@ -109,7 +99,7 @@ class Metrics:
                 rejects.add_metric([graph, cause], count)
             if not graph:
                 continue
-            edges.add_metric([graph], int(traffic.scores.sum()))
+            edges.add_metric([graph], traffic.accepted)
             duplicates.add_metric([graph], traffic.duplicates)
             unknown.add_metric([graph], traffic.with_unknown_keys)
             for kind, count in traffic.alerts.items():

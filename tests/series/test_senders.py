@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from oddlink.bundle import Bundle
-from oddlink.commands import AddMute
+from oddlink.commands import AddMute, JudgeWaiting
 from oddlink.series.history import History
 from oddlink.series.scorer import SeriesScorer
 from oddlink.series.train import train
@@ -220,3 +220,25 @@ def test_the_incomplete_last_step_of_a_file_is_judged(folder, faults, tmp_path):
     later = written(in_parts(faults[:101], SENDERS)[:-1], tmp_path / "later.csv")
     oddlink("score", later, "--model", folder, "--out", tmp_path / "scores.csv")
     assert pl.read_csv(tmp_path / "scores.csv")["alert", "series", "flags"].row(-1) == (True, "m4", "missing")
+
+
+def test_steps_that_are_given_up_are_judged_as_at_the_end_of_a_file(bundle, scorer, faults):
+    parts = in_parts(faults[:103], SENDERS, np.array([0, 0, 0, 3.5]))[:-3]
+    alerts = scorer.score(parts.batch()).alerts
+    assert scorer.glance.wait == (faults.t[102], (3 + 2) * 300)
+    assert not len(scorer.apply(JudgeWaiting(faults.t[101], 0.0)))
+    alerts += scorer.apply(JudgeWaiting(faults.t[102], 0.0)).alerts
+    expected = SeriesScorer(bundle.state()).score(parts.batch(), last=True).alerts
+    assert [(each.t, each.score) for each in alerts] == [(each.t, each.score) for each in expected]
+    assert [each.t for each in alerts] == faults.t[100:103].tolist()
+    assert scorer.glance.wait is None
+    assert not len(scorer.apply(JudgeWaiting(faults.t[102], 0.0)))
+
+
+def test_senders_that_come_back_after_their_step_was_given_up_alert_for_their_own_faults(scorer, calm):
+    parts = in_parts(shifted(shifted(calm[:33], 0, 30, start=30), 11, 30, start=30), SENDERS)
+    scorer.score(parts[:121].batch())
+    assert [each.source for each in scorer.apply(JudgeWaiting(calm.t[30], 0.0)).alerts] == ["m0"]
+    alerts = scorer.score(parts[121:].batch()).alerts
+    assert [each.t for each in alerts] == calm.t[30:33].tolist()
+    assert alerts[0].source == "m11"

@@ -4,8 +4,10 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from oddlink.series.history import History
 from oddlink.series.train import train
 from oddlink_service.client import Client
 from tests.series.cases import FAULT, changed, frame_of, in_parts, scorer_for, shifted, untimed
@@ -17,11 +19,21 @@ from tests.service import Service
 def service(folder, past, tmp_path_factory):
     plain = tmp_path_factory.mktemp("untimed")
     train(untimed(past)).save(plain)
-    names = ("agree", "bad", "seen", "refit", "fault", "due", "client", "parts")
-    models = [*(f"{name}={folder}" for name in names), f"plain={plain}"]
+    names = ("agree", "bad", "seen", "refit", "fault", "due", "client", "parts", "counted")
+    quick = tmp_path_factory.mktemp("quick")
+    train(in_seconds(past)).save(quick)
+    models = [*(f"{name}={folder}" for name in names), f"plain={plain}", f"quick={quick}"]
     options = ["--series-metrics", 3, "--refit-rows", 1500, *(f"--model={model}" for model in models)]
     with RedisServer() as redis, Service("--redis-url", redis.url, *options, token="s" * 32) as service:
         yield service
+
+
+def in_seconds(rows):
+    return History(rows.names, rows.values, rows.t // 300 + 1e9)
+
+
+def sent(parts):
+    return [{name: value for name, value in row.items() if value is not None} for row in frame_of(parts).to_dicts()]
 
 
 def post(service, name, body, status=200, **options):
@@ -57,7 +69,7 @@ def test_served_scores_are_the_offline_ones_in_any_form_and_across_a_kill(servic
 
 def test_several_senders_get_the_offline_alerts_across_a_kill(service, scorer, calm):
     parts = in_parts(shifted(calm[:40], 4, 10, start=30), 3)
-    rows = [{name: value for name, value in row.items() if value is not None} for row in frame_of(parts).to_dicts()]
+    rows = sent(parts)
     results = [post(service, "parts", row)["results"][0] for row in rows[:95]]
     service.kill()
     service.start()
@@ -66,6 +78,34 @@ def test_several_senders_get_the_offline_alerts_across_a_kill(service, scorer, c
     assert [result["alert"] for result in results[90:]] == [False, False, True] * 10
     (incident,) = service.http.get("/v1/series/parts/incidents").json()["incidents"]
     assert incident["summary"].endswith("for 10 rows.")
+
+
+def test_a_step_alerts_though_all_senders_stop_within_it(service, calm):
+    def alerts():
+        return service.http.get("/v1/series/quick/alerts").json()["alerts"]
+
+    rows = in_seconds(shifted(calm[:31], 0, 30, start=30))
+    assert post(service, "quick", sent(in_parts(rows, 3)[:-2]))["results"][-1]["flags"] == ["partial"]
+    assert not alerts()
+    wait_until(lambda: service.metric("oddlink_alerts_total", graph="quick"), "the alert")
+    (alert,) = alerts()
+    assert (alert["t"], alert["source"]) == (rows.t[30], "m0")
+    service.kill()
+    service.start()
+    assert alerts() == [alert]
+
+
+def test_metrics_count_every_row_and_alert_and_no_partial_score(service, calm):
+    assert 'oddlink_alerts_total{graph="counted",kind="series"} 0.0' in service.http.get("/metrics").text
+    delays = [[0, 0, 0]] * 10 + [[0, 0, 4.5]] * 30
+    rows = sent(in_parts(shifted(calm[:40], 4, 10, start=25), 3, np.array(delays))[:-10])
+    rows.append(rows[-1] | {"t": int(calm.t[45])})
+    results = post(service, "counted", rows)["results"]
+    alerts = service.http.get("/v1/series/counted/alerts").json()["alerts"]
+    assert service.metric("oddlink_alerts_total", graph="counted") == len(alerts) > sum(e["alert"] for e in results)
+    assert service.metric("oddlink_edges_total", graph="counted") == len(rows)
+    whole = [each["score"] for each in results if "partial" not in each.get("flags", ())]
+    assert service.metric("oddlink_score_count", graph="counted") == len(whole) < len(rows) / 2
 
 
 def test_a_mute_of_a_misspelt_series_is_refused(service):

@@ -63,6 +63,18 @@ class Steps(NamedTuple):
         """Each row as it is."""
         return cls(values, t, np.arange(len(t)), np.full(len(t), OWN), np.zeros(len(t), np.bool_))
 
+    def at(self, some: slice) -> "Steps":
+        return Steps(*(each[some] for each in self))
+
+
+class Wait(NamedTuple):
+    """For the rest of a step."""
+
+    newest: float
+    """The time of the last step that waits."""
+    seconds: float
+    """After so long without a later one, every sender is later than it has lately been."""
+
 
 class _Room(NamedTuple):
     front: Array
@@ -85,11 +97,23 @@ class Gathering:
 
     def take(self, values: Array, t: Array, last: bool) -> Steps:
         """Rows in the memory's columns. One without a time is a step by itself. After the `last`, nothing waits."""
-        most = 3 * len(t) + _SLOTS
-        rows, kinds = np.empty((2, most), np.int64)
-        steps = Steps(np.empty((most, values.shape[1])), np.empty(most), rows, kinds, np.empty(most, np.bool_))
-        count = _gather(self._room, values, t, ticks_of(t, self._grid), last, steps)
-        return Steps(*(each[:count] for each in steps))
+        steps = self._blank(3 * len(t) + _SLOTS)
+        return steps.at(slice(_gather(self._room, values, t, ticks_of(t, self._grid), last, steps)))
+
+    def wait(self) -> Wait | None:
+        slots, lags = self._room.slots, self._room.senders["lag"]
+        if not slots["open"].any():
+            return None
+        return Wait(float(slots["t"][slots["open"] > 0].max()), (int(lags.max()) + 2) * self._grid.step)
+
+    def give_up(self) -> Steps:
+        """All that wait."""
+        steps = self._blank(_SLOTS)
+        return steps.at(slice(_release(self._room, 0, int(self._room.front["newest"][0]) + 1, False, steps, 0)))
+
+    def _blank(self, count: int) -> Steps:
+        values, (rows, kinds) = np.empty((count, self._room.values.shape[1])), np.empty((2, count), np.int64)
+        return Steps(values, np.empty(count), rows, kinds, np.empty(count, np.bool_))
 
     def take_over(self, other: "Gathering", columns: Array) -> None:
         """From that of an earlier model with the same step. `columns` has each column's place there, or -1."""

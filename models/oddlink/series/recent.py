@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
+from oddlink.series.gathering import Wait
 from oddlink.series.result import RecentRows, Trace
 from oddlink.state.state import State
 
@@ -35,6 +36,7 @@ class Glance(NamedTuple):
     drift: Array
     rows_since_fit: int
     frozen: bool
+    wait: Wait | None
 
 
 class Recent:

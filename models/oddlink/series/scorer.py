@@ -12,7 +12,7 @@ from oddlink.alerting.mutes import spellings
 from oddlink.alerting.result import Explain
 from oddlink.alerting.threshold import rule_of, set_rule
 from oddlink.bundle import Bundle, Model
-from oddlink.commands import AddMute, Command, Erase, Freeze, RemoveMute, SetThreshold, SetVerdict
+from oddlink.commands import AddMute, Command, Erase, Freeze, JudgeWaiting, RemoveMute, SetThreshold, SetVerdict
 from oddlink.compiled import Array
 from oddlink.errors import BundleError, InputError
 from oddlink.events.batch import unpack_numbers, unpack_texts
@@ -183,8 +183,20 @@ class SeriesScorer:
                 self._tally["frozen"] = command.frozen
             case SetThreshold():
                 set_rule(self._judge.alarm[0], command.threshold, self._judge.curve[0])
+            case JudgeWaiting():
+                return self._judge_waiting(command)
         self._take_glance()
         return None
+
+    def _judge_waiting(self, command: JudgeWaiting) -> SeriesScores:
+        """A score for each step."""
+        if (wait := self._gathering.wait()) is None or wait.newest > command.newest:
+            return SeriesScores.blank(0, self.model_name, self.names)
+        steps = self._gathering.give_up()
+        scores = SeriesScores.blank(count := len(steps.t), self.model_name, self.names)
+        self._steps.score(steps, np.arange(count), np.full(count, command.at), Order(scores, True, "alerts", True))
+        self._take_glance()
+        return scores
 
     def check_roll_out(self, bundle: Bundle, replace_memory: bool = False) -> None:
         SeriesScorer(bundle.state())
@@ -220,7 +232,13 @@ class SeriesScorer:
         drift = self._judge.drift(views.index("relation") if "relation" in views else 0, self._levels.moved)
         rows, fitted_at, frozen = self._tally[0].item()
         self.glance = Glance(
-            self.names, float(last.score), last.deviation.copy(), drift, rows - fitted_at, bool(frozen)
+            self.names,
+            float(last.score),
+            last.deviation.copy(),
+            drift,
+            rows - fitted_at,
+            bool(frozen),
+            self._gathering.wait(),
         )
         """It is replaced whole after each pass, so any thread may read it."""
 
@@ -254,5 +272,6 @@ class SeriesScorer:
         spare._judge.score_of(np.ones((1, 1), np.float32))
         for t in (0.0, -1e9):  # the second is a straggler
             spare.score(SeriesBatch.of(self.names, self._scaling.centre[None], np.array([t])), record=False)
+        spare._gathering.give_up()
         variance_of(spare._judge.errors)
         spare.apply(SetThreshold(Threshold()))

@@ -79,7 +79,7 @@ class StepScorer:
             while start < stop:
                 room = 1 if straggling else self.changes.room(self._count) if own.learn else stop
                 now = slice(start, min(start + room, stop))
-                run = self._expected(Steps(*(each[now] for each in steps)), places[now], arrived[now], own.learn)
+                run = self._expected(steps.at(now), places[now], arrived[now], own.learn)
                 with self.judge.straggling(ticks_of(steps.t[now], self.grid)[0]) if straggling else nullcontext():
                     self._judge(run, own)
                     self._answer(run, own)

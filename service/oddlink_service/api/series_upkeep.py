@@ -1,4 +1,4 @@
-"""What the service does for its sets of series unasked: polling Prometheus, refitting, and metrics of each series."""
+"""What the service does for its sets of series unasked: polls, refits, ending waits, and metrics of each series."""
 
 import asyncio
 import logging
@@ -12,9 +12,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from oddlink.commands import JudgeWaiting
 from oddlink.errors import InputError, OddlinkError
 from oddlink.events.batch import pack_numbers
 from oddlink.series.recent import DRIFTED
+from oddlink.series.result import SeriesScores
 from oddlink_service.api.refitting import refit
 from oddlink_service.api.service import Service
 from oddlink_service.prometheus import Prometheus
@@ -23,8 +25,10 @@ from oddlink_service.replica.replica import Replica
 _log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
-_LEASE_SECONDS = {"poll": 15.0, "refit": 900.0}
-_RETRY_SECONDS = {"poll": 5.0, "refit": 600.0}
+_LEASE_SECONDS = {"poll": 15.0, "refit": 900.0, "judge": 5.0}
+_RETRY_SECONDS = {"poll": 5.0, "refit": 600.0, "judge": 5.0}
+_LEAST_WAIT_SECONDS = 5.0
+"""For the rest of a step, however short that is."""
 _SETTLE_SECONDS = 10.0
 """A step is read this long after its time, or a step if that is less, so that scrapes begun before it have landed."""
 _MOST_MISSED = 2000
@@ -40,10 +44,9 @@ async def keeping_series(service: Service) -> AsyncIterator[None]:
             stack.push_async_callback(prometheus.client.aclose)
         upkeep = _Upkeep(service, prometheus, await _given_queries(service))
         service.metrics.registry.register(upkeep)
-        if prometheus or settings.refit_rows:
-            running = asyncio.create_task(upkeep.run())
-            stack.push_async_callback(asyncio.wait, [running])
-            stack.callback(running.cancel)
+        running = asyncio.create_task(upkeep.run())
+        stack.push_async_callback(asyncio.wait, [running])
+        stack.callback(running.cancel)
         yield
 
 
@@ -67,6 +70,8 @@ class _Upkeep:
         self._holder = secrets.token_hex(8)
         self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
+        self._waits: dict[tuple[str, float], float] = {}
+        """By set and newest step: since when this process has seen it wait."""
 
     def _sets(self) -> list[Replica]:
         return [each for each in self._service.replicas.loaded.values() if each.kind == "series" and not each.closed]
@@ -75,11 +80,18 @@ class _Upkeep:
         return (self._queries.get(replica.name) or replica.scorer.settings.options.queries) if self._prometheus else []
 
     async def run(self) -> None:
+        jobs = (
+            ("poll", self._poll, self._queries_of),
+            ("refit", self._refit, self._stale),
+            ("judge", self._judge_waiting, self._overdue),
+        )
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._jobs = {key: job for key, job in self._jobs.items() if not job.done()}
+                waits = ((each.name, wait.newest) for each in self._sets() if (wait := each.scorer.glance.wait))
+                self._waits = {key: self._waits.get(key, time.monotonic()) for key in waits}
                 for replica in self._sets():
-                    for job, work, due in (("poll", self._poll, self._queries_of), ("refit", self._refit, self._stale)):
+                    for job, work, due in jobs:
                         if (replica.name, job) not in self._jobs and due(replica):
                             self._jobs[replica.name, job] = tasks.create_task(self._do(replica, job, work))
                 await asyncio.sleep(_LOOK_SECONDS)
@@ -126,6 +138,21 @@ class _Upkeep:
         await self._service.replicas.store.release(replica.name, "refit", self._holder)
         return 0.0
 
+    def _overdue(self, replica: Replica) -> JudgeWaiting | None:
+        if wait := replica.scorer.glance.wait:
+            since = self._waits.get((replica.name, wait.newest), math.inf)
+            if time.monotonic() - since > max(wait.seconds, _LEAST_WAIT_SECONDS):
+                return JudgeWaiting(wait.newest, time.time())
+        return None
+
+    async def _judge_waiting(self, replica: Replica) -> float:
+        if command := self._overdue(replica):
+            scores = await replica.command(command)
+            assert isinstance(scores, SeriesScores)
+            self._service.metrics.count_judged(replica.name, scores, 0, len(scores))
+            self._waits.pop((replica.name, command.newest), None)
+        return 0.0
+
     def collect(self) -> Iterator[Metric]:
         def gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"oddlink_series_{name}", help, labels=["graph", *labels])
@@ -142,7 +169,7 @@ class _Upkeep:
                 for column in np.argsort(-values, kind="stable")[: self._service.settings.series_metrics]:
                     if not np.isnan(values[column]):
                         family.add_metric([replica.name, glance.names[column]], float(values[column]))
-        failures = CounterMetricFamily("oddlink_series_job_failures", "Of polls and refits.", labels=["graph", "job"])
+        failures = CounterMetricFamily("oddlink_series_job_failures", "By job.", labels=["graph", "job"])
         for labels, count in self._failures.items():
             failures.add_metric(labels, count)
         yield from (score, drifted, deviation, drift, failures)

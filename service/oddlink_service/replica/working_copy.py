@@ -63,16 +63,16 @@ class WorkingCopy:
         outcome: object = None
         if isinstance(change, Rows):
             options = {"before_filing": before_filing} if isinstance(change, Batch) else {}
-            outcome = scores = self.scorer.score(change, explain=explain, **options)
+            outcome = self.scorer.score(change, explain=explain, **options)
             self.seconds_a_row = (time.perf_counter() - started) / max(1, len(change))
-            if scores.alerts:
-                self.news += 1
-                self.alert_ids.extend([alert.id for alert in scores.alerts])
         elif change is not None:
             try:
                 outcome = self._obey(mark, change)
             except OddlinkError as refusal:  # every replica refuses it alike, before changing anything
                 outcome = refusal
+        if isinstance(outcome, Scores) and outcome.alerts:
+            self.news += 1
+            self.alert_ids.extend([alert.id for alert in outcome.alerts])
         self.tally = Tally(mark, self.tally.log_bytes + size, self.tally.seconds + time.perf_counter() - started)
         return outcome
 
