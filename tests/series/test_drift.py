@@ -218,7 +218,7 @@ def test_a_constant_series_alerts_on_each_step_until_the_level_has_held(past, ca
     assert alert[np.r_[101:350, 1001:1250]].all()  # an eighth of 2,000 rows each
     assert alert[np.r_[0:100, 350:1000, 1250:1500]].sum() <= 3
     assert scorer.describe().drifted == ["m11"]
-    assert scorer.recent.last().expected[11] == pytest.approx(levels[2])
+    assert scorer.recent.held().expected[-1, 11] == pytest.approx(levels[2])
 
 
 @pytest.mark.parametrize("step", [100, 350])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from oddlink.alerting.incidents import AlertQuery
-from oddlink.commands import AddMute, Freeze, SetVerdict
+from oddlink.commands import AddMute, Freeze, RemoveMute, SetVerdict
 from oddlink.series.graphs import Graph
 from oddlink.series.history import Scaling
 from oddlink.series.localization import Localizer, Reading
@@ -189,3 +189,53 @@ def test_a_marginal_fault_is_not_hidden_by_a_muted_one_elsewhere(bundle, scorer,
     rows = shifted(calm[:200], 9, 0.7, start=100)
     missing = SeriesScorer(bundle.state()).score(changed(rows, slice(50, None), 4, np.nan).batch()).alert.sum()
     assert scorer.score(shifted(rows, 4, 30, start=50).batch()).alert.sum() >= 0.85 * missing > 20
+
+
+def test_an_alert_beside_a_muted_fault_has_its_own_score_and_the_row_keeps_the_whole(bundle, scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    slight = shifted(calm[:150], 9, 2, start=100)
+    rows = shifted(slight, 4, 100, start=50).batch()
+    scores, alone = scorer.score(rows), SeriesScorer(bundle.state()).score(slight.batch())
+    assert scores.alerts[-1].score == pytest.approx(alone.score[-1], rel=0.15)
+    unmuted = SeriesScorer(bundle.state()).score(rows).score
+    assert [each.score for each in scores.results()] == unmuted.tolist()
+    assert unmuted[-1] > 2 * alone.score[-1]
+
+
+@pytest.mark.parametrize(("over", "alerts"), [(True, 0), (False, 40)])
+def test_a_fault_that_ended_under_a_mute_does_not_alert_as_it_fades_after_it(scorer, calm, over, alerts):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = shifted(calm[:141], 4, 30, start=50)
+    rows = changed(rows, slice(100, None), 4, calm.values[100:141, 4]) if over else rows
+    scorer.score(rows[:101].batch())
+    scorer.apply(RemoveMute(1))
+    assert scorer.score(rows[101:].batch()).alert.sum() == alerts
+
+
+def test_two_series_that_part_within_their_bands_alert_as_soon_as_their_mutes_end(scorer, later):
+    for name in ("m0", "m1"):
+        scorer.apply(AddMute(name, None, 2e9, "", 0))
+    assert scorer.score(later[:530].batch()).raised["muted"][-10:].all()
+    for mute in (1, 2):
+        scorer.apply(RemoveMute(mute))
+    assert scorer.score(later[530:540].batch()).alert.all()
+
+
+@pytest.mark.parametrize("size", [30, 3000])
+def test_the_last_values_of_a_series_that_fails_and_vanishes_get_no_other_blamed(scorer, calm, size):
+    scores = scorer.score(changed(shifted(calm[:120], 4, size, start=50), slice(55, None), 4, np.nan).batch())
+    assert [alert.source for alert in scores.alerts] == ["m4"] * 5
+    assert (scores.score[55:] < scorer.describe().threshold).all()
+    assert not scores.raised["muted"].any()
+
+
+def test_a_fault_alerts_beside_a_series_that_has_just_failed_and_vanished(scorer, calm):
+    rows = changed(shifted(shifted(calm[:90], 4, 30, start=50), 5, 5, start=57), slice(55, None), 4, np.nan)
+    assert [alert.source for alert in scorer.score(rows.batch()).alerts] == ["m4"] * 5 + ["m5"] * 33
+
+
+def test_a_summary_goes_by_the_times_of_its_alerts_and_not_by_their_order(scorer, calm):
+    rows = shifted(calm[:60], 4, 30, start=50)
+    scorer.score(rows[np.r_[:50, 59:49:-1]].batch())
+    (incident,) = scorer.casebook.incidents().items
+    assert incident.summary.endswith(f"at {datetime.fromtimestamp(rows.t[50], UTC):%H:%M} UTC, for 10 rows.")

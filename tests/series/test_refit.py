@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from oddlink.commands import Freeze, SetThreshold, SetVerdict
+from oddlink.bundle import Bundle
+from oddlink.commands import AddMute, Freeze, RemoveMute, SetThreshold, SetVerdict
 from oddlink.errors import TrainingError
 from oddlink.events.batch import pack_numbers
 from oddlink.series.refit import refitted
+from oddlink.series.scorer import SeriesScorer
 from oddlink.settings import Threshold
 from tests.series.cases import DAY, PAST, changed, scorer_for, shifted, untimed
 
@@ -57,7 +59,7 @@ def test_a_fault_that_is_over_is_left_out_only_while_it_is_judged_malicious(scor
     refit(scorer)
     assert scorer.score(shifted(calm, 4, 3)[700:750].batch(), record=False).alert[2:].all()
     judge(scorer, "benign")
-    history, faulty = scorer.kept()
+    history, faulty, _ = scorer.kept()
     np.testing.assert_array_equal(history.values[PAST : PAST + 700], rows.values)
     assert not faulty.any()
 
@@ -108,3 +110,30 @@ def test_a_refit_on_the_latest_rows_drops_a_series_that_is_gone(scorer, calm):
     scorer.score(changed(calm[:300], slice(None), 11, np.nan).batch())
     refit(scorer, DAY)
     assert scorer.kept()[0].names == calm.names[:11]
+
+
+@pytest.mark.parametrize("times", [lambda rows: rows, untimed])
+def test_a_refit_leaves_out_the_values_of_a_muted_fault_and_keeps_them(past, calm, times):
+    scorer, rows = scorer_for(times(past)), times(shifted(calm[:500], 4, -30, start=100))
+    rows = changed(rows, slice(200, None), 4, calm.values[200:500, 4])
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    scorer.score(rows[:150].batch())
+    scorer = SeriesScorer(Bundle.of(scorer.state, {}).state())
+    scorer.score(rows[150:400].batch())
+    for _ in range(2):
+        assert "values are left out, for faults of muted series" in refit(scorer).training["notes"][0]
+    history, _, muted = scorer.kept()
+    assert muted[PAST + 100 : PAST + 200, 4].all()
+    assert muted.sum() < 160
+    np.testing.assert_array_equal(history.values[PAST:], rows.values[:400])
+    scorer.apply(RemoveMute(1))
+    assert scorer.score(shifted(rows[400:], 4, 5, start=50).batch()).alert[52:].all()
+
+
+def test_a_refit_learns_a_muted_change_that_has_lasted(scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = shifted(calm[:400], 4, 30, start=100)
+    scorer.score(rows[:300].batch())
+    assert scorer.kept().muted.any()
+    scorer.score(rows[300:].batch())
+    assert not scorer.kept().muted.any()

@@ -242,3 +242,32 @@ def test_senders_that_come_back_after_their_step_was_given_up_alert_for_their_ow
     alerts = scorer.score(parts[121:].batch()).alerts
     assert [each.t for each in alerts] == calm.t[30:33].tolist()
     assert alerts[0].source == "m11"
+
+
+def test_a_slow_senders_fault_gets_no_other_series_blamed_between_its_rows(scorer, calm):
+    rows = changed(shifted(calm[:200], 4, 50, start=100), np.arange(200) % 5 > 0, 4, np.nan)
+    assert [alert.source for alert in scorer.score(rows.batch()).alerts] == ["m4"] * 20
+
+
+@pytest.mark.parametrize("faulty", [0, 11])
+def test_a_glance_shows_the_present_fault_of_a_punctual_sender_or_of_a_late_one(scorer, calm, faulty):
+    rows = shifted(calm[:200], faulty, 10, start=100 if faulty == 0 else 70)
+    parts = in_parts(rows, SENDERS, np.array([0, 0, 0, 30.5]))
+    first = int(np.flatnonzero(parts.t == rows.t[110])[0])
+    scorer.score(parts[:first].batch())
+    for row in range(first, first + 2 * SENDERS):
+        scorer.score(parts[row : row + 1].batch())
+        assert scorer.glance.score > 5
+        assert np.flatnonzero(~(scorer.glance.deviations < 5)).tolist() == [faulty]
+
+
+def test_a_glance_keeps_a_series_for_15_steps_and_through_a_refit_and_a_backfill(scorer, past, calm):
+    rows = changed(shifted(calm[:120], 0, 10, start=90), slice(100, None), 4, np.nan)
+    deviations = scorer.score(rows[np.r_[:20, 21:114]].batch()).deviations
+    scorer.score(rows[20:21].batch())
+    scorer.roll_out(train(History(past.names[::-1], past.values[:, ::-1], past.t)))
+    assert scorer.glance.deviations[11] == deviations[-1, 0]
+    assert not np.isnan(scorer.glance.deviations).any()
+    scorer.score(rows[114:].batch())
+    scorer.score(History(["m0"], calm.values[120:130, :1], calm.t[120:130]).batch())
+    assert np.flatnonzero(np.isnan(scorer.glance.deviations)).tolist() == [7]

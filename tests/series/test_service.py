@@ -19,7 +19,7 @@ from tests.service import Service
 def service(folder, past, tmp_path_factory):
     plain = tmp_path_factory.mktemp("untimed")
     train(untimed(past)).save(plain)
-    names = ("agree", "bad", "seen", "refit", "fault", "due", "client", "parts", "counted")
+    names = ("agree", "bad", "seen", "refit", "fault", "due", "client", "parts", "counted", "joined")
     quick = tmp_path_factory.mktemp("quick")
     train(in_seconds(past)).save(quick)
     models = [*(f"{name}={folder}" for name in names), f"plain={plain}", f"quick={quick}"]
@@ -194,3 +194,23 @@ def test_a_refit_that_is_due_happens_unasked(service, calm):
     model = post(service, "due", frame_of(calm[:1500]).to_dicts())["model"]
     wait_until(lambda: service.http.get("/v1/series/due").json()["model"] != model, "the refit", 120)
     assert service.http.get("/v1/series/due").json()["rows_since_fit"] == 0
+
+
+def test_a_new_sender_joins_at_the_next_refit_and_one_alone_is_refused(service, calm):
+    def new(row, name="new"):
+        return {"t": int(calm.t[row]), name: calm.values[row, 0] + 1}
+
+    def error(row):
+        return post(service, "joined", row, 422)["results"][0]["error"]
+
+    assert "only while those are being sent" in error(new(0))
+    rows = frame_of(calm[:60]).to_dicts()
+    answer = post(service, "joined", [each for at, row in enumerate(rows) for each in (row, new(at))])
+    assert (answer["rejected"], answer["results"][-1]["flags"]) == (0, ["unknown-series"])
+    assert "only while those are being sent" in error(new(100))
+    assert "only while those are being sent" in error({"t": int(calm.t[59]), "host": "a"})
+    post(service, "joined", [new(60, f"more{count}") for count in range(7)])
+    assert "no room for more new series until a refit" in error(new(60, "last"))
+    post(service, "joined", new(60))
+    assert service.http.post("/v1/series/joined/refit").json()["series"] == 13
+    assert service.metric("oddlink_series_missing", graph="joined") == 1

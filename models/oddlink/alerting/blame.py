@@ -20,14 +20,16 @@ class Blame(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 class Part(msgspec.Struct, array_like=True, frozen=True, gc=False):
     alert: int
-    """The first that named the series, with its time."""
+    """The first that named the series."""
     t: float
+    """The earliest time among those that did."""
     alerts: int
     peak: float
 
     def joined(self, other: "Part") -> "Part":
-        first = self if self.alert <= other.alert else other
-        return Part(first.alert, first.t, self.alerts + other.alerts, max(self.peak, other.peak))
+        return Part(
+            min(self.alert, other.alert), min(self.t, other.t), self.alerts + other.alerts, max(self.peak, other.peak)
+        )
 
     @property
     def plain(self) -> bool:

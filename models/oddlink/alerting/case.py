@@ -81,7 +81,9 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
     refused: dict[str, int] = {}
     """The accounts that failed to."""
     at_fault: dict[str, Part] = {}
-    """Of series."""
+    """Of series, like the next."""
+    step: float = 0.0
+    """Seconds between rows that have times."""
     steps: list[Step] = []
     alike: dict[str, int] = {}
     """How many steps are successes of each source, and under the empty name how many are failures."""
@@ -119,6 +121,7 @@ class Case(msgspec.Struct, kw_only=True, gc=False):
         if alert.account is not None:
             fewest = min(fewest, _count(self.refused if alert.failed else self.accounts, alert.account))
         if alert.blame is not None:
+            self.step = alert.blame.step
             for name, deviation in alert.blame.named.items():
                 fewest = min(fewest, self._blame(name, Part(alert.id, alert.t, 1, deviation)))
         count = self.count = self.count + 1

@@ -1,7 +1,7 @@
 """What a case amounts to: its pattern, origin, path and one sentence. It is worked out when the case is read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -201,9 +201,9 @@ def _divergence(case: Case) -> Story:
         who += f" and its neighbor {others[0]}"
     elif others:
         who += f" and its {_NUMBERS[len(others)] if len(others) < len(_NUMBERS) else len(others)} neighbors"
-    alert, t = min(onsets[node] for node in (name, *others) if node in onsets)
+    alert, t = _earliest(onsets[node] for node in (name, *others) if node in onsets)
     when = f"{datetime.fromtimestamp(t, UTC):%H:%M} UTC" if t >= _FIRST_DATE else f"time {t:.10g}"
-    rows = case.last_alert - alert + 1
+    rows = 1 + (round((case.last - t) / case.step) if case.step else case.last_alert - alert)
     if rows > min(SETTLED, 2 * case.count):
         when += f", with {case.count:,} alerts in {_duration(case.last - t) if t >= _FIRST_DATE else f'{rows:,} rows'}"
     elif rows > 1:
@@ -219,7 +219,13 @@ def _onsets(case: Case, leader: str) -> dict[str, tuple[int, float]]:
     onsets = {node: (part.alert, part.t) for node, part in parts.items() if part.plain or 4 * part.alerts >= case.count}
     led = [(step.alert, step.t) for step in case.steps if step.source == leader]
     named = [(parts[leader].alert, parts[leader].t)] if leader in parts else []
-    return onsets | {leader: min(led + named, default=(case.evidence[0], case.first))}
+    return onsets | {leader: _earliest(led + named or [(case.evidence[0], case.first)])}
+
+
+def _earliest(onsets: Iterable[tuple[int, float]]) -> tuple[int, float]:
+    """Alerts need not come in the order of their times."""
+    alerts, times = zip(*onsets, strict=True)
+    return min(alerts), min(times)
 
 
 def _logons(case: Case) -> bool:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,16 @@ from oddlink.alerting.grouping import QUIET_ROWS
 from oddlink.alerting.incidents import AlertQuery, IncidentQuery
 from oddlink.alerting.result import Alert
 from oddlink.compiled import Array
+from oddlink.series.history import History
 from oddlink.series.settings import SeriesSettings
+
+
+class Kept(NamedTuple):
+    history: History
+    faulty: Array
+    """For each row, whether it is an incident's."""
+    muted: Array
+    """For each value, whether it is a muted fault's."""
 
 
 @dataclass

@@ -16,9 +16,9 @@ from oddlink.state.state import State
 
 OWN, OTHER, WAITING = range(3)
 """A row's own step, another's values that the row has shown to be over, and its own as far as that has come."""
-_PATIENCE = 15
+PATIENCE = 15
 """The most steps that a sender is waited for. A row further from the others has a wrong time, or ends a gap."""
-_SLOTS = 2 * (_PATIENCE + 1)
+_SLOTS = 2 * (PATIENCE + 1)
 _SKIPPED = 2
 """A series that has left out more steps on end is no longer waited for."""
 _FORGIVEN = 1 / 60
@@ -139,7 +139,7 @@ def _gather(room: _Room, values: Array, t: Array, ticks: Array, last: bool, step
         tick = ticks[row]
         if not front.begun:
             front.begun, front.newest, front.done = 1, tick, tick - 1
-        if abs(tick - front.newest) <= _PATIENCE:
+        if abs(tick - front.newest) <= PATIENCE:
             front.strayed = 0
         else:
             if not _front_follows(room, values[row], tick):
@@ -173,8 +173,8 @@ def _front_follows(room: _Room, values: Array, tick: int) -> bool:
     ahead = tick > front.newest
     for series in range(len(values)):
         sender = room.senders[series]
-        there = not np.isnan(values[series]) or abs((sender.reported if ahead else sender.behind) - tick) <= _PATIENCE
-        here = abs(sender.reported - front.newest) <= (_PATIENCE if ahead else _ABANDONED)
+        there = not np.isnan(values[series]) or abs((sender.reported if ahead else sender.behind) - tick) <= PATIENCE
+        here = abs(sender.reported - front.newest) <= (PATIENCE if ahead else _ABANDONED)
         lead += 1 if there and (ahead or not here) else -int(here)
     return bool(front.strayed >= _ABANDONED or (front.strayed > 0 and lead > 0))
 

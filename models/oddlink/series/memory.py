@@ -54,6 +54,11 @@ class Memory:
     def new_series(self) -> list[str]:
         return list(self._spares)
 
+    @property
+    def full(self) -> bool:
+        """Whether it has no room for another new series."""
+        return len(self._columns) >= self.width
+
     def places_in(self, other: "Memory") -> Array:
         """Of each column among those of another, or -1."""
         places = np.full(self.width, -1)
@@ -69,11 +74,11 @@ class Memory:
         columns = np.array([self._columns.get(name, -1) for name in names], np.int64)
         strange = np.flatnonzero((columns < 0) | (columns >= self._modelled))
         given = ~np.isnan(values[:, strange])
-        if learn and len(self._columns) < self.width and given.any():
+        if learn and not self.full and given.any():
             # By first row and then by name, so that it does not matter how rows were cut into batches.
             firsts = zip(given.argmax(axis=0), strange, given.sum(axis=0), strict=True)
             for _, name, at in sorted((row, names[at], at) for row, at, seen in firsts if seen and columns[at] < 0):
-                if len(self._columns) < self.width:
+                if not self.full:
                     columns[at] = self._columns[name] = len(self._columns)
                     self._spares.put(name, int(columns[at]), self._state.position)
         aligned[:, columns[columns >= 0]] = values[:, columns >= 0]

@@ -15,9 +15,11 @@ from oddlink.series.deviations import Rows
 from oddlink.series.episodes import BRIEF
 from oddlink.series.judge import Judge
 from oddlink.series.localization import STRAY, Localizer, Reading
+from oddlink.series.muted_faults import MutedFaults
 from oddlink.series.onsets import Onsets
 from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesResult
+from oddlink.series.usual import Profiles
 
 
 class Suspect(NamedTuple):
@@ -38,6 +40,13 @@ class Suspect(NamedTuple):
     """Columns that it must not name: those of other senders if its step has alerted before, and then the muted."""
 
 
+class Raised(NamedTuple):
+    flags: list[str]
+    score: float
+    """The row's. Its alert has that of what was not set aside."""
+    alert: tuple[SeriesResult, Alert, Blame] | None
+
+
 @dataclass(frozen=True)
 class Raiser:
     model: str
@@ -48,27 +57,33 @@ class Raiser:
     onsets: Onsets
     remainders: list[Remainder]
     """At the front, and among stragglers."""
+    muted_faults: MutedFaults
     expect: Callable[[Array, Array], Rows]
     """Takes windows and their phases."""
+    profiles: Profiles
 
-    def raised(self, row: Suspect, learn: bool) -> tuple[list[str], tuple[SeriesResult, Alert, Blame] | None]:
-        """The row's flags, with its result, alert and blame unless that is muted.
+    def raised(self, row: Suspect, learn: bool) -> Raised:
+        """Series that cannot be named are set aside as if they were missing. What is left may still alert.
 
-        A muted series is set aside as if it were missing: what is left may still call for an alert.
+        Those are the muted, and those whose fault is in the window though they have no value now: that spoils what is
+        expected of their neighbors, and only those could be blamed.
         """
-        muted, remainder = self._muted(row), self.remainders[row.straggling]
-        row = row._replace(silent=(*row.silent, *muted))
-        # A muted fault that has just ended still spoils the others' smoothing.
-        fading = list(muted) if remainder.goes_on(row.number) else []
-        while aside := [*fading, *self._withheld(row, alert := self._alert(row, result := self._explained(row)))]:
-            by_mute, fading = not row.straggling or bool(muted) or self.casebook.muted(alert), []
-            flags = [*dict.fromkeys([*row.flags, *["muted"] * by_mute])]
+        muted, remainder, reported = self._muted(row, learn), self.remainders[row.straggling], row.score
+        row, going_on = row._replace(silent=(*row.silent, *muted)), remainder.goes_on(row.number)
+        # A fault that has just ended still spoils the others' smoothing.
+        unseen = [*(muted if going_on else ()), *self._vanished(row, going_on)]
+        while aside := [*unseen, *self._withheld(row, alert := self._alert(row, result := self._explained(row)))]:
+            by_mute = "muted" in row.flags or not set(muted).isdisjoint(aside) or self.casebook.muted(alert)
+            flags, unseen = [*dict.fromkeys([*row.flags, *["muted"] * by_mute])], []
             row, alone = self._set_aside(row._replace(flags=flags), aside)
             least = np.array([row.misfits, row.reading.deviations])
             score, (misfits, deviations) = remainder.judged(row.number, alone, least, learn)
+            row = row._replace(score=min(score, row.score))
+            reported = reported if by_mute else row.score  # a mute leaves the row's score
             if score < row.level:
-                return flags, None
+                return Raised(flags, reported, None)
             row = row._replace(misfits=misfits, reading=row.reading._replace(deviations=deviations))
+        result.score = reported
         sizes = self.localizer.sizes(row.reading.deviations)
         faults = self.onsets.note(row.number, sizes, row.reading.moves) if learn else []
         if len(faults) > 1:
@@ -78,11 +93,27 @@ class Raiser:
         newer = source not in faults[0] if len(faults) > 1 else self.judge.is_newcomer(source)
         if newer and sizes[source] >= STRAY:  # the last alerts of a fault that fades can be led by any series
             alert.flags = result.flags = [*row.flags, "new-fault"]
-        return alert.flags, (result, alert, self._blame(row, alert, after_a_gap or len(faults) > 1))
+        return Raised(alert.flags, reported, (result, alert, self._blame(row, alert, after_a_gap or len(faults) > 1)))
 
-    def _muted(self, row: Suspect) -> tuple[int, ...]:
-        names = self.casebook.muted_nodes(row.t if row.arrived is None else row.arrived)
-        return tuple(self.columns[name] for name in names if name in self.columns)
+    def _muted(self, row: Suspect, learn: bool) -> list[int]:
+        """With those whose mute has ended since their fault did, while that still spoils the row."""
+        names, moves = self.casebook.muted_nodes(row.t if row.arrived is None else row.arrived), row.reading.moves
+        muted = {name: self.columns[name] for name in names if name in self.columns}
+        if muted and learn:
+            sizes = self.localizer.sizes(row.reading.deviations)
+            for name in sorted(name for name, column in muted.items() if sizes[column] >= STRAY):
+                self.muted_faults.note(name, row.number, row.t, bool(moves[muted[name]] >= STRAY))
+        lately = (self.columns[name] for name in self.muted_faults.in_window(row.number) if name in self.columns)
+        return sorted({*muted.values(), *(column for column in lately if moves[column] < STRAY)})
+
+    def _vanished(self, row: Suspect, going_on: bool) -> list[int]:
+        """Series without a value whose window strays. While their fault fades, also those whose window is empty."""
+        if not (absent := np.isnan(row.misfits[0])).any():
+            return []
+        moves = self.judge.ordinary_moves(row.window[0] - self.profiles.at(row.phases, row.window[:, 0]))
+        farthest = np.fmax.reduce(moves)
+        columns: list[int] = np.flatnonzero(absent & ((farthest >= STRAY) | (np.isnan(farthest) & going_on))).tolist()
+        return columns
 
     def _withheld(self, row: Suspect, alert: Alert) -> list[int]:
         """The series that an alert blames, and must not."""

@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlink.compiled import Array
-from oddlink.series.gathering import Wait
 from oddlink.series.result import RecentRows, Trace
 from oddlink.state.state import State
 
-DRIFTED = 2.0
-"""A series' relations have moved when its recent errors are this many times those of the history."""
 MOST_ROWS = 1440
 _MOST_VALUES = 500_000
 
@@ -25,18 +22,6 @@ class Judged(NamedTuple):
     observed: Array
     expected: Array
     deviation: Array
-
-
-class Glance(NamedTuple):
-    """The last row's score and deviations, and each series' drift."""
-
-    names: list[str]
-    score: float
-    deviations: Array
-    drift: Array
-    rows_since_fit: int
-    frozen: bool
-    wait: Wait | None
 
 
 class Recent:
@@ -77,9 +62,6 @@ class Recent:
         places = self._held_places()
         times: Array = self._table["t"][places][self._table["alert"][places]]
         return times
-
-    def last(self) -> Judged:
-        return Judged(*(self._table[name][(self._count[0] - 1) % self.room] for name in Judged._fields))
 
     def _held_places(self) -> Array:
         places: Array = np.arange(max(0, self._count[0] - self.room), self._count[0]) % self.room

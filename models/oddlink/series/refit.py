@@ -1,5 +1,7 @@
 """A bundle from the rows that a set has kept, less those of faults."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddlink.bundle import Bundle
@@ -11,13 +13,16 @@ from oddlink.series.settings import SeriesSettings
 from oddlink.series.train import train
 
 
-def refitted(kept: History, faulty: Array, settings: SeriesSettings, rows: int | None = None) -> Bundle:
-    """`kept` and `faulty` are from `SeriesScorer.kept`. With `rows`, only so many of the latest are learned."""
+def refitted(kept: History, faulty: Array, muted: Array, settings: SeriesSettings, rows: int | None = None) -> Bundle:
+    """The first three are from `SeriesScorer.kept`. With `rows`, only so many of the latest are learned."""
     assert kept.t is not None
     older = max(len(kept) - rows, 0) if rows else 0
     history, faulty, notes = kept[older:], faulty[older:], []
     if count := faulty.sum():
         notes.append(f"{count:,} rows of {len(history):,} are left out, for incidents that are unresolved or malicious")
+    if withheld := muted[older:].sum():
+        history = replace(history, values=np.where(muted[older:], np.nan, history.values))
+        notes.append(f"{withheld:,} values are left out, for faults of muted series")
     try:
         bundle = train(history[~faulty], settings.options, period_before=settings.period)
     except TrainingError as error:
@@ -26,7 +31,7 @@ def refitted(kept: History, faulty: Array, settings: SeriesSettings, rows: int |
     scorer = SeriesScorer(state)
     if settings.weekly and not scorer.settings.weekly:
         notes.append("these rows show no weekends or weekly jobs, as the last model's did: if those go on, they alert")
-    if older or count:
+    if older or count or withheld:
         # Rows that were not learned stay, for the next windows and for later refits. A series that is gone goes.
         values = kept.values.copy()
         values[: older + int(faulty.argmax()), ~np.isin(kept.names, scorer.names)] = np.nan

@@ -1,4 +1,4 @@
-"""What is left of the rows of a muted fault once its series are set aside.
+"""What is left of the rows of a fault whose series are muted or gone, once those are set aside.
 
 The judge's smoothing and lasting evidence are spoilt by that fault, so the remainder has its own.
 """

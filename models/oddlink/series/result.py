@@ -136,7 +136,7 @@ class SeriesEdge(msgspec.Struct):
 class SeriesNode(msgspec.Struct):
     name: str
     deviation: float | None
-    """In the last row."""
+    """Its latest, unless it has had no value for 15 steps."""
     drift: float
     """Its recent errors over those of the history: about 1 or less, and at most 4."""
 

@@ -23,7 +23,7 @@ from oddlink.series.catalog import detector_named
 from oddlink.series.changes import Changes
 from oddlink.series.deviations import Rows, pooled, variance_of
 from oddlink.series.expecting import expected_rows
-from oddlink.series.faults import faulty
+from oddlink.series.faults import Kept, faulty
 from oddlink.series.gathering import OTHER, OWN, WAITING, Gathering, Steps
 from oddlink.series.graphs import Graph
 from oddlink.series.hindsight import Hindsight
@@ -35,10 +35,12 @@ from oddlink.series.keys import keyed
 from oddlink.series.levels import Levels
 from oddlink.series.localization import Localizer
 from oddlink.series.memory import Memory
+from oddlink.series.muted_faults import MutedFaults
 from oddlink.series.onsets import Onsets
 from oddlink.series.phase import Season
+from oddlink.series.present import DRIFTED, Glance, Present
 from oddlink.series.raising import Raiser
-from oddlink.series.recent import DRIFTED, Glance, Recent
+from oddlink.series.recent import Recent
 from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesInfo, SeriesScores
 from oddlink.series.roll_out import take_fitted
@@ -80,6 +82,8 @@ class SeriesScorer:
         self._gathering = Gathering(state, self.settings.grid, self.memory.width)
         jumps = Jumps(state, len(self.names))
         self.recent = Recent(state, len(self.names))
+        self._present = Present(state, len(self.names))
+        self._muted_faults = MutedFaults(state, self.settings)
         self._season = Season(state, self._weights, self.settings)
         expected = partial(expected_rows, self._detector, self._weights, self._season.profiles)
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
@@ -93,13 +97,22 @@ class SeriesScorer:
             Remainder(state, self._judge, name) for name in ("series remainder", "series stragglers remainder")
         ]
         raiser = Raiser(
-            model.name, self.columns, self._judge, self.localizer, self.casebook, onsets, remainders, expect
+            model.name,
+            self.columns,
+            self._judge,
+            self.localizer,
+            self.casebook,
+            onsets,
+            remainders,
+            self._muted_faults,
+            expect,
+            profiles,
         )
         self._ids = RecentIds(state, LIMITS.ids)
         self._tally = state.small("tally", _TALLY, 1)
         self._steps = StepScorer(
             self.settings.grid, self._detector.views, self._tally, self.memory, self._scaling, self._season, expect,
-            jumps, self._judge, self._changes, raiser, self.recent,
+            jumps, self._judge, self._changes, raiser, self.recent, self._present,
         )  # fmt: skip
         self._take_glance()
 
@@ -117,6 +130,7 @@ class SeriesScorer:
         rows = Rows(*(each[last] for each in rows))
         deviations = pooled(rows.deviations, self._detector.views)
         self._steps.remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
+        self._present.note(np.full(1, np.nan), rows.scores[-1:], deviations[-1:].astype(np.float32))
         return episodes.incidents
 
     def score(
@@ -210,36 +224,33 @@ class SeriesScorer:
         self.check_roll_out(bundle)
         rule, held, timed = rule_of(self._judge.alarm[0]), self.memory.history(), self.settings.grid.timed
         shown, columns, latest = self.recent.held(), self.columns, self.memory.latest
-        memory, gathering = self.memory, self._gathering
+        memory, gathering, present = self.memory, self._gathering, self._present
         take_fitted(self.state, bundle)
         self._open()
         self._tally["fitted_at"] = self._tally["rows"]
         if not replace_memory and timed == self.settings.grid.timed and held.t is not None:
             if self.memory.latest < latest + self.settings.grid.step:
-                self.recent.replace(shown, np.array([columns.get(name, -1) for name in self.names]))
+                self.recent.replace(shown, places := np.array([columns.get(name, -1) for name in self.names]))
+                self._present.take_over(present, places)
             self.memory.take(held[held.t > self.memory.latest + self.settings.grid.step / 2])
             self._gathering.take_over(gathering, self.memory.places_in(memory))
         self.apply(SetThreshold(rule))
 
-    def kept(self) -> tuple[History, Array]:
-        """For a refit: a copy of the rows, and which of them are a fault's."""
-        history = self.memory.history()
+    def kept(self) -> Kept:
+        """For a refit: a copy of the rows, and what of them is a fault's."""
+        history, rows, latest = self.memory.history(), int(self._tally["rows"][0]), self.memory.latest
         assert history.t is not None
-        return history, faulty(history.t, self.casebook, self.settings, int(self._tally["rows"][0]), self.memory.latest)
+        muted = self._muted_faults.among(history, rows, latest)
+        return Kept(history, faulty(history.t, self.casebook, self.settings, rows, latest), muted)
 
     def _take_glance(self) -> None:
-        views, last = self._detector.views, self.recent.last()
+        views, present = self._detector.views, self._present
         drift = self._judge.drift(views.index("relation") if "relation" in views else 0, self._levels.moved)
         rows, fitted_at, frozen = self._tally[0].item()
         self.glance = Glance(
-            self.names,
-            float(last.score),
-            last.deviation.copy(),
-            drift,
-            rows - fitted_at,
-            bool(frozen),
-            self._gathering.wait(),
-        )
+            self.names, present.score, present.deviations, drift, rows - fitted_at, bool(frozen),
+            self._gathering.wait(), present.heard, self.memory.new_series if self.memory.full else None,
+        )  # fmt: skip
         """It is replaced whole after each pass, so any thread may read it."""
 
     def describe(self) -> SeriesInfo:

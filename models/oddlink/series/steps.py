@@ -19,6 +19,7 @@ from oddlink.series.jumps import Jumps
 from oddlink.series.localization import Reading
 from oddlink.series.memory import Memory, Placed
 from oddlink.series.phase import Season
+from oddlink.series.present import Present
 from oddlink.series.raising import Raiser, Suspect
 from oddlink.series.recent import Judged, Recent
 from oddlink.series.result import SeriesScores
@@ -44,6 +45,8 @@ class _Run(NamedTuple):
     windows: Array  # in standard units
     phases: Array
     rows: Rows
+    absent: Array
+    """The values that did not come with these steps, though the memory may hold them."""
     whole: bool
     straggling: bool
     silent: tuple[int, ...]
@@ -65,6 +68,7 @@ class StepScorer:
     changes: Changes
     raiser: Raiser
     recent: Recent
+    present: Present
 
     @property
     def _count(self) -> int:
@@ -103,7 +107,7 @@ class StepScorer:
             rows.observed[absent] = np.nan  # what its step held has been judged
         silent = tuple(np.flatnonzero(absent[0]).tolist()) if straggling and self._has_alerted(t) else ()
         t, whole = np.where(np.isnan(t), placed.t, t), bool(steps.kinds[0] != WAITING)
-        return _Run(places, t, arrived, placed, windows, phases, rows, whole, straggling, silent)
+        return _Run(places, t, arrived, placed, windows, phases, rows, absent, whole, straggling, silent)
 
     def _has_alerted(self, t: Array) -> bool:
         return ticks_of(t, self.grid) in ticks_of(self.recent.alerted(), self.grid)
@@ -146,7 +150,7 @@ class StepScorer:
             straggling=run.straggling,
             silent=run.silent,
         )
-        flags, raised = self.raiser.raised(suspect, order.learn)
+        flags, run.rows.scores[row], raised = self.raiser.raised(suspect, order.learn)
         for flag in flags:
             scores.raised[flag][place] = True
         if raised:
@@ -172,7 +176,11 @@ class StepScorer:
                 scores.explained[int(places[row])] = self.raiser.localizer.explain(score, False, reading)
 
     def _learn(self, run: _Run, scores: SeriesScores) -> None:
-        places = run.places
-        self.tally["rows"] += len(places)
-        self.remember(run.t, run.rows, scores.alert[places], run.placed.windows[:, 0], scores.deviations[places])
+        alerts, deviations = scores.alert[run.places], scores.deviations[run.places]
+        self.tally["rows"] += len(run.places)
+        self.remember(run.t, run.rows, alerts, run.placed.windows[:, 0], deviations)
+        if run.straggling:
+            self.present.note_straggler(run.rows.scores[0] * alerts[0], np.where(run.absent, np.nan, deviations)[0])
+        else:
+            self.present.note(run.t, run.rows.scores, deviations)
         self.changes.review(self._count, bool(self.tally["frozen"][0]))

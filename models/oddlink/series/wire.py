@@ -7,8 +7,9 @@
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -23,9 +24,13 @@ from oddlink.events.times import check_time, seconds
 from oddlink.events.values import NOT_FINITE, number_of
 from oddlink.events.wire import MAX_CELLS, BatchTooLargeError, check_size
 from oddlink.series.batch import MAX_SERIES, SeriesBatch
+from oddlink.series.gathering import PATIENCE
 from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
+from oddlink.series.present import Glance
+from oddlink.series.settings import SeriesSettings
 
 _PLAIN = {float, int, type(None)}
+_NO_TIMES = "without times, new series must come in the same row as those"
 
 
 class Point(msgspec.Struct, omit_defaults=True):
@@ -44,9 +49,34 @@ class _RefusalError(Exception):
         self.fault = Fault(cause, message)
 
 
+@dataclass
+class Newcomers:
+    """When a row with none of the model's series is a new sender's. Otherwise it is likelier sent to the wrong set."""
+
+    heard: float = math.nan
+    """When the model's series were last sent."""
+    before: float = 0.0
+    """Seconds by which a row may lie before that, and after."""
+    after: float = 0.0
+    full_with: Collection[str] | None = None
+
+    @classmethod
+    def of(cls, glance: Glance, settings: SeriesSettings) -> "Newcomers":
+        step = settings.grid.step
+        return cls(glance.heard, settings.keep_rows * step, 2 * PATIENCE * step, glance.full_with)
+
+    def why_not(self, t: float, names: Collection[str]) -> str | None:
+        if not (names and -self.before < t - self.heard <= self.after):
+            return "new series are taken only while those are being sent"
+        if self.full_with is not None and set(names).isdisjoint(self.full_with):
+            return "there is no room for more new series until a refit"
+        return None
+
+
 class PointReader:
-    def __init__(self, names: Sequence[str], timed: bool) -> None:
+    def __init__(self, names: Sequence[str], timed: bool, newcomers: Newcomers | None = None) -> None:
         self._names, self._known, self._timed = list(names), set(names), timed
+        self._newcomers = newcomers or Newcomers()
 
     def points(self, body: bytes) -> list[Any]:
         """The rows of a body, not yet checked. Lists of several bodies may be joined."""
@@ -106,18 +136,22 @@ class PointReader:
         except InputError as error:
             raise _RefusalError("time", f"t: {error}") from None
         values = point["values"] if isinstance(point, dict) and isinstance(point.get("values"), dict | list) else point
+        when = now if given is None else t
         if isinstance(values, list):
             if len(values) != len(self._names):
                 raise _RefusalError("shape", f"values: there are {len(values)}, for {len(self._names)} series")
+            self._newcomers.heard = when
             return t, self._numbers(values), {}
-        if self._known.isdisjoint(values):
-            raise _RefusalError("missing", f"values: none is of the model's series, such as {self._names[0]!r}")
         unknown = {}
         for name in sorted(values.keys() - self._known):
             if not (time_rank(name) is not None or is_label(name) or is_label_kind(name) or is_row_number(name)):
                 with suppress(InputError):  # Text beside the series, such as a host's name.
                     check_name(name)
                     unknown[name] = number_of(values[name])
+        if not self._known.isdisjoint(values):
+            self._newcomers.heard = when
+        elif bar := self._newcomers.why_not(when, unknown) if self._timed else _NO_TIMES:
+            raise _RefusalError("missing", f"values: none is of the model's series, such as {self._names[0]!r}; {bar}")
         return t, self._numbers(list(map(values.get, self._names))), unknown
 
     def _numbers(self, values: list[Any]) -> Any:

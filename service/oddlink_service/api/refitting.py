@@ -13,14 +13,12 @@ _one_at_a_time = asyncio.Lock()
 
 async def refit(replica: Replica, rows: int | None = None) -> Bundle:
     async with _one_at_a_time:
-        model, (history, faulty), settings = await replica.read(
-            lambda scorer: (scorer.model, scorer.kept(), scorer.settings)
-        )
+        model, kept, settings = await replica.read(lambda scorer: (scorer.model, scorer.kept(), scorer.settings))
 
         def fit() -> Any:
             from oddlink.series.refit import refitted  # SciPy takes a second to import.
 
-            return refitted(history, faulty, settings, rows)
+            return refitted(kept.history, kept.faulty, kept.muted, settings, rows)
 
         bundle: Bundle = await asyncio.to_thread(fit)
         if await replica.read(lambda scorer: scorer.model != model):

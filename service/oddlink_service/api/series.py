@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response, WebSocket
 from oddlink.errors import NotFoundError
 from oddlink.series.result import RecentRows, SeriesGraph, SeriesInfo, SeriesNode
 from oddlink.series.settings import FEWEST_ROWS
-from oddlink.series.wire import Point, PointReader
+from oddlink.series.wire import Newcomers, Point, PointReader
 from oddlink_service.api.access import Admin, Ingest, Read, session
 from oddlink_service.api.bodies import read_body
 from oddlink_service.api.graphs import Freezing, NewThreshold, described, freeze, set_threshold
@@ -77,7 +77,7 @@ class _Points(RowIntake):
     def parse(self, replica: Replica | None, bodies: list[bytes]) -> Sifted:
         assert replica is not None
         settings = replica.scorer.settings
-        reader = PointReader(settings.names, settings.grid.timed)
+        reader = PointReader(settings.names, settings.grid.timed, Newcomers.of(replica.scorer.glance, settings))
         return self.sift(list(map(reader.points, bodies)), reader.batch)
 
 

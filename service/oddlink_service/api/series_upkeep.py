@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from oddlink.commands import JudgeWaiting
 from oddlink.errors import InputError, OddlinkError
 from oddlink.events.batch import pack_numbers
-from oddlink.series.recent import DRIFTED
+from oddlink.series.present import DRIFTED
 from oddlink.series.result import SeriesScores
 from oddlink_service.api.refitting import refit
 from oddlink_service.api.service import Service
@@ -157,14 +157,16 @@ class _Upkeep:
         def gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"oddlink_series_{name}", help, labels=["graph", *labels])
 
-        score = gauge("score", "Of the last row.")
+        score = gauge("score", "Of the newest step, or of a straggler that has lately alerted.")
         drifted = gauge("drifted", "Series whose relations have moved.")
-        deviation = gauge("deviation", "In the last row, for the series that deviate most.", "series")
+        missing = gauge("missing", "Series without a value in the last 15 steps.")
+        deviation = gauge("deviation", "The latest, for the series that deviate most.", "series")
         drift = gauge("drift", "Recent errors over the history's, for the series that drift most.", "series")
         for replica in self._sets():
             glance = replica.scorer.glance
             score.add_metric([replica.name], glance.score)
             drifted.add_metric([replica.name], int((glance.drift >= DRIFTED).sum()))
+            missing.add_metric([replica.name], int(np.isnan(glance.deviations).sum()))
             for family, values in ((deviation, glance.deviations), (drift, glance.drift)):
                 for column in np.argsort(-values, kind="stable")[: self._service.settings.series_metrics]:
                     if not np.isnan(values[column]):
@@ -172,4 +174,4 @@ class _Upkeep:
         failures = CounterMetricFamily("oddlink_series_job_failures", "By job.", labels=["graph", "job"])
         for labels, count in self._failures.items():
             failures.add_metric(labels, count)
-        yield from (score, drifted, deviation, drift, failures)
+        yield from (score, drifted, missing, deviation, drift, failures)
