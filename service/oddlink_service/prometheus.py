@@ -11,13 +11,12 @@ import numpy as np
 from oddlink.errors import InputError
 from oddlink.progress import Progress, silent
 from oddlink.series.batch import MAX_SERIES
-from oddlink.series.history import History
-from oddlink.series.names import check_name
+from oddlink.series.history import MOST_VALUES_READ, History
+from oddlink.series.names import series_name
 from oddlink_service.delivery.outlet import checked_url
 
 _POINTS_AT_ONCE = 2000
 """Prometheus refuses more than 11,000 for a series, and by default more than 50 million in all."""
-_MOST_VALUES = 100_000_000
 _TIMEOUT_SECONDS = 60.0
 _ALIAS = re.compile(r"\s*([A-Za-z_][\w:.-]*)\s*=(?![=~])(.+)", re.DOTALL)
 """PromQL has no single `=` outside braces."""
@@ -93,14 +92,6 @@ class Prometheus:
         return answer.data.result
 
 
-def series_name(labels: dict[str, str], alias: str | None = None) -> str:
-    """As Prometheus writes a series, with its labels in order."""
-    pairs = (f"{key}={msgspec.json.encode(labels[key]).decode()}" for key in sorted(labels.keys() - {"__name__"}))
-    name = (alias or labels.get("__name__", "")) + (f"{{{inside}}}" if (inside := ",".join(pairs)) else "")
-    check_name(name or "value")
-    return name or "value"
-
-
 def seconds_of_duration(text: str, option: str) -> float:
     """Such as `90`, `30s`, `1h30m` or `7d`."""
     units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "": 1}
@@ -114,5 +105,7 @@ def seconds_of_duration(text: str, option: str) -> float:
 def _check_room(series: int, rows: int) -> None:
     if series > MAX_SERIES:
         raise InputError(f"the queries give more than {MAX_SERIES:,} series: narrow them, or sum some labels away")
-    if series * rows > _MOST_VALUES:
-        raise InputError(f"the queries give more than {_MOST_VALUES:,} values: take a longer step or a shorter span")
+    if series * rows > MOST_VALUES_READ:
+        raise InputError(
+            f"the queries give more than {MOST_VALUES_READ:,} values: take a longer step or a shorter span"
+        )

@@ -33,3 +33,17 @@ def test_send_posts_wide_files_in_time_order_and_admin_works_the_switches(servic
         lines("admin", "backup", "--out", tmp_path / "backup")
         assert {path.stat().st_mode & 0o777 for path in (tmp_path / "backup").iterdir()} == {0o600}
         client.delete()
+
+
+def test_send_takes_a_folder_of_long_files(service, tmp_path):
+    rows = metrics(700, 4, day=100)
+    bundle, later = train(rows[:600]), rows[600:]
+    long = pl.DataFrame(later.values, later.names).with_columns(t=later.t).unpivot(index="t")
+    for name, part in zip("ab", long.sort("t").iter_slices(200), strict=True):
+        part.write_csv(tmp_path / f"{name}.csv")
+    with Client(service.url, graph="long", kind="series") as client:
+        client.restore(bundle)
+        oddlink("send", tmp_path, "--by", "variable", "--url", service.url, "--series", "long")
+        served = service.http.get("/v1/series/long/recent?limit=100").json()["score"]
+        assert served == SeriesScorer(bundle.state()).score(later.batch()).score.tolist()
+        client.delete()

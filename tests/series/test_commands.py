@@ -210,7 +210,7 @@ def test_without_times_a_row_of_empty_cells_is_a_step_and_a_blank_line_is_not(tm
 
 
 def test_a_long_table_is_refused_with_the_remedy(tmp_path):
-    with pytest.raises(InputError, match="once for each 'metric'; pivot"):
+    with pytest.raises(InputError, match=r"once for each 'metric'; name the columns .* with --by"):
         read(tmp_path, "t,metric,value\n60,a,1\n60,b,2\n120,a,1\n120,b,3\n")
 
 

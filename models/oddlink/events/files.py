@@ -38,7 +38,7 @@ def read_history(
     With no bundle, or for `training` one like it, raw logs settle which full name each short one stands for.
     """
     settle = training or naming is None
-    files = _files([Path(path) for path in paths])
+    files = files_among([Path(path) for path in paths])
     naming = load_naming(options.names, options.mapping, naming)
     logs, reader = _raw_logs(files, options, naming), Reader(options, columns, naming)
     _read(files, logs, reader, settle, progress)
@@ -63,7 +63,7 @@ def history_of(
     return reader.finish()
 
 
-def _files(paths: list[Path]) -> list[Path]:
+def files_among(paths: list[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file")

@@ -38,14 +38,23 @@ class Table:
 
 
 def read_table(
-    path: str | Path, *, header: Sequence[str] | None = None, decimal: str | None = None, listed: Sequence[str] = ()
+    path: str | Path,
+    *,
+    header: Sequence[str] | None = None,
+    decimal: str | None = None,
+    listed: Sequence[str] = (),
+    texts: Sequence[str] = (),
 ) -> Table:
-    """A record's `values` may hold columns, as in a row that is sent to the service. `listed` names those of a list."""
+    """A record's `values` may hold columns, as in a row that is sent to the service. `listed` names those of a list.
+
+    The columns `texts` hold names, and stay as they were written.
+    """
     path, hints = Path(path), Hints(header, listed=listed or None, nested=("values",), prefix=_INNER, nan_is_null=True)
     pieces: list[Piece] = []
     with opened(path) as file:
         for piece in pieces_of(file, path, hints, lambda read: None):
             text = [column for column in piece.cells if column.name in piece.untyped and column.dtype == pl.String]
+            text = [column for column in text if column.name.removeprefix(_INNER) not in texts]
             decimal = decimal or decimal_mark(text, piece.semicolons)
             for column in text:
                 numbers = as_numbers(column, decimal)

@@ -1,4 +1,4 @@
-"""Wide files of series, and the files of topologies and labels that go with them."""
+"""Files of series, and the files of topologies and labels that go with them."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -14,9 +14,11 @@ from oddlink.errors import InputError
 from oddlink.events.batch import MAX_TIME
 from oddlink.events.reading.cells import as_text
 from oddlink.events.reading.pieces import opened
+from oddlink.events.reading.roles import folded
 from oddlink.events.tables import Table, read_table
 from oddlink.events.times import COUNTS_BELOW, check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
+from oddlink.series.long_tables import holds_any_metric, key_among, widened
 from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _SHOWN = 5
@@ -27,7 +29,7 @@ _ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
 @dataclass
 class SeriesFile:
     history: History
-    """A row for each row of the file, in its order. A time that cannot be read is NaN."""
+    """A row for each row of a wide file, or time of a long one, in its order. A time that cannot be read is NaN."""
     time_column: pl.Series | None = None
     """As it was written."""
     labels: Array | None = None
@@ -49,11 +51,17 @@ def read_series(
     time_format: str | None = None,
     decimal: str | None = None,
     header: list[str] | None = None,
+    by: Sequence[str] = (),
     known: Sequence[str] = (),
 ) -> SeriesFile:
-    """`known` are a model's series, in the order of a list of `values`. They are series whatever they look like."""
-    table, notes = read_table(path, header=header, decimal=decimal, listed=known), list[str]()
-    frame, modelled = table.frame, set(known)
+    """`known` are a model's series, in the order of a list of `values`. They are series whatever they look like.
+
+    In a long file, the columns `by` say whose each row is.
+    """
+    table, notes = read_table(path, header=header, decimal=decimal, listed=known, texts=by), list[str]()
+    _check_columns(table.frame, "--by", by)
+    frame = table.frame.drop(by)
+    modelled = set(filter(holds_any_metric, frame.columns)) if by else set(known)
     if frame.height == 1 and table.faults and all(column.is_null().all() for column in frame):
         raise InputError(
             f"{path}: its one record holds no numbers ({table.faults[0]}); "
@@ -80,11 +88,9 @@ def read_series(
     if not columns:
         found_instead = "".join(f"; left out: {why}" for why in list(left_out.values())[:1])
         raise InputError(f"{path}: no column holds numbers; a file of series has one column for each{found_instead}")
-    if left_out and times is not None and any(_repeat(times[~np.isnan(each)]) for each in columns.values()):
-        raise InputError(
-            f"{path}: the times repeat, perhaps once for each {next(iter(left_out))!r}; "
-            "pivot the file, so that it has one row for each time and one column for each series"
-        )
+    if by and (sole := next((name for name in columns if folded(name) == "value"), None)):
+        left_out |= {name: repr(name) for name in columns if name != sole}
+        columns = {sole: columns[sole]}
     values = np.column_stack(list(columns.values()))
     values[list(table.faults)] = np.nan
     _note(notes, "columns that are not series are left out", list(left_out.values()))
@@ -92,7 +98,37 @@ def read_series(
     faults = [f"line {table.lines[row]}: {cause}" for row, cause in table.faults.items()]
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
-    return _with_empty_rows(found, Path(path), table.lines) if times is None else found
+    found = _widened(found, table.frame, by) if by else found
+    if found.history.t is None:
+        return _with_empty_rows(found, Path(path), table.lines)
+    _check_wide(found.history, path, [*left_out], by, modelled)
+    return found
+
+
+def _widened(long: SeriesFile, frame: pl.DataFrame, by: Sequence[str]) -> SeriesFile:
+    if long.time_column is None:
+        raise InputError("--by needs a column of times: choose it with --t")
+    wide, places, firsts = widened(long.history, pl.DataFrame([as_text(frame[name]) for name in dict.fromkeys(by)]))
+    labels = None if long.labels is None else np.bincount(places, long.labels) > 0
+    return SeriesFile(wide, long.time_column[firsts], labels, long.notes)
+
+
+def _check_wide(rows: History, path: str | Path, left_out: list[str], by: Sequence[str], known: set[str]) -> None:
+    assert rows.t is not None
+    if len(np.unique(rows.t)) == len(rows) or not any(_repeat(rows.t[~np.isnan(each)]) for each in rows.values.T):
+        return
+    numbered = None if by or left_out else key_among(rows)
+    if keys := left_out or ([] if numbered is None or numbered in known else [numbered]):
+        raise InputError(
+            f"{path}: the times repeat, perhaps once for each {keys[0]!r}; "
+            f"name {'all ' * bool(by)}the columns that tell the series apart with --by"
+        )
+
+
+def _check_columns(frame: pl.DataFrame, option: str, names: Sequence[str]) -> None:
+    for name in names:
+        if name not in frame.columns:
+            raise InputError(f"{option} {name}: there is no such column; the first are {', '.join(frame.columns[:8])}")
 
 
 def _repeat(times: Array) -> bool:
@@ -125,8 +161,7 @@ def _note(notes: list[str], what: str, cases: list[str]) -> None:
 
 def _time_column(frame: pl.DataFrame, chosen: str | None, known: Collection[str]) -> str | None:
     if chosen is not None:
-        if chosen not in frame.columns:
-            raise InputError(f"--t {chosen}: there is no such column; the first are {', '.join(frame.columns[:8])}")
+        _check_columns(frame, "--t", [chosen])
         return chosen
     free = [name for name in frame.columns if name not in known]
     named = sorted((rank, name) for name in free if (rank := time_rank(name)) is not None)

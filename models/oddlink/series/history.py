@@ -10,6 +10,8 @@ from oddlink.series.batch import SeriesBatch
 from oddlink.series.settings import Grid
 from oddlink.state.state import State
 
+MOST_VALUES_READ = 100_000_000
+"""Of a table that is put together from single series."""
 _CONSTANT_CHANGE = 20.0
 """A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
 _FARTHEST = 1e6

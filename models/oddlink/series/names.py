@@ -1,5 +1,6 @@
-"""Which columns of a file, or keys of a row, are series. The usual names are those of edge files."""
+"""Which columns of a file or keys of a row are series, by the usual names of edge files, and what those are called."""
 
+import msgspec
 import numpy as np
 
 from oddlink.compiled import Array
@@ -42,3 +43,11 @@ def check_name(name: str) -> None:
         size = 0
     if not 0 < size <= MAX_SERIES_NAME_BYTES or "\0" in name:
         raise InputError(f"{name[:40]!r} cannot name a series: use up to {MAX_SERIES_NAME_BYTES:,} bytes of text")
+
+
+def series_name(labels: dict[str, str], alias: str | None = None) -> str:
+    """As Prometheus writes a series, with its labels in order."""
+    pairs = (f"{key}={msgspec.json.encode(labels[key]).decode()}" for key in sorted(labels.keys() - {"__name__"}))
+    name = (alias or labels.get("__name__", "")) + (f"{{{inside}}}" if (inside := ",".join(pairs)) else "")
+    check_name(name or "value")
+    return name or "value"

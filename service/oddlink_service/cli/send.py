@@ -12,7 +12,9 @@ import typer
 from oddlink.errors import InputError, OddlinkError
 from oddlink_service.cli.display import note, progress_bars, summary
 from oddlink_service.cli.file_options import FileOptions, Files, load, with_file_options
+from oddlink_service.cli.option_groups import option_group
 from oddlink_service.cli.remote import Remote, with_graph_or_series
+from oddlink_service.cli.series_options import BY
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +29,7 @@ _VALUES_A_BATCH = 200_000
 
 @with_graph_or_series
 @with_file_options
+@option_group("long", "Reading files", [BY], dict)
 def send(
     files: Files,
     batch_size: Annotated[int, typer.Option(min=1, metavar="ROWS", help="Rows in one request.")] = 5000,
@@ -34,14 +37,17 @@ def send(
     *,
     remote: Remote,
     reading: FileOptions,
+    long: dict[str, list[str]],
 ) -> None:
     """Post the edges or logons of files to a running service, or with --series their rows."""
     from oddlink.events.history import counted
 
+    if long and not remote.series:
+        raise InputError("--by is for files of series, and needs --series")
     counts: Counter[str] = Counter()
     with remote.client(batch_size) as client, progress_bars() as progress:
         if remote.series:
-            points, unreadable = _points(client, files, reading)
+            points, unreadable = _points(client, files, reading, long.get("by", []))
             total, posts = len(points), _post_points(client, points, counts)
         else:
             rules = _reading_of(client, remote.name)
@@ -91,10 +97,11 @@ def _post(client: "Client", frame: "pl.DataFrame", job: str | None, counts: Coun
         yield _count(reply.results, counts)
 
 
-def _points(client: "Client", files: list[Path], reading: FileOptions) -> tuple["pl.DataFrame", int]:
-    """The rows of wide files as `t` and `values`, and how many others have no time that can be read."""
+def _points(client: "Client", files: list[Path], reading: FileOptions, by: list[str]) -> tuple["pl.DataFrame", int]:
+    """The rows of files of series as `t` and `values`, and how many others have no time that can be read."""
     import polars as pl
 
+    from oddlink.events.files import files_among
     from oddlink.series.files import read_series
     from oddlink_service.client import RefusedError
 
@@ -102,9 +109,15 @@ def _points(client: "Client", files: list[Path], reading: FileOptions) -> tuple[
     with suppress(RefusedError):  # A token that may only post cannot ask. Any other refusal comes again.
         known = getattr(client.describe(), "series", [])
     frames, header = [], list(reading.header) if reading.header else None
-    for path in files:
+    for path in files_among(files):
         file = read_series(
-            path, t=reading.t, time_format=reading.time_format, decimal=reading.decimal, header=header, known=known
+            path,
+            t=reading.t,
+            time_format=reading.time_format,
+            decimal=reading.decimal,
+            header=header,
+            by=by,
+            known=known,
         )
         for remark in file.notes:
             note(f"{path}: {remark}")

@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from oddlink.series.history import History
     from oddlink.series.settings import SeriesOptions
 
-WIDE = "One column for each series, and perhaps one of times: CSV, TSV, JSON Lines or Parquet."
+WIDE = "CSV, TSV, JSON Lines or Parquet, with a column for each series or with --by, and perhaps a column of times."
+BY = Option(
+    "by", list[str] | None, "COLUMNS", "Of a long file of series: those that say whose a row is, as 'metric,host'."
+)
 _READING = [
     Option("t", str | None, "COLUMN", "The column of times."),
+    BY,
     Option("time_format", str | None, "FORMAT", "s, ms, us, ns, excel, dmy, mdy, ymd, or a pattern such as %d/%m/%Y."),
     Option("decimal", str | None, "MARK", "The decimal mark: a point or a comma."),
     Option("header", list[str] | None, "NAMES", "Names for the columns of a file that has none."),
