@@ -18,7 +18,7 @@ from oddlink.events.reading.roles import folded
 from oddlink.events.tables import Table, read_table
 from oddlink.events.times import COUNTS_BELOW, check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
-from oddlink.series.long_tables import holds_any_metric, key_among, widened
+from oddlink.series.long_tables import groups, holds_any_metric, key_among, widened
 from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _SHOWN = 5
@@ -199,7 +199,8 @@ def _holds_dates(column: pl.Series) -> bool:
 
 
 def _times(table: Table, column: pl.Series, spelling: str | None, notes: list[str]) -> Array:
-    t = seconds_of_column(column, spelling)
+    places, firsts = groups(column)  # a long file has each time hundreds of times
+    t = seconds_of_column(column[firsts], spelling)[places]
     if spelling is None and not column.dtype.is_temporal():
         check_not_excel(t, datetime.now().timestamp())
     t = np.where((t >= 0) & (t < MAX_TIME), t, np.nan)

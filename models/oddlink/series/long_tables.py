@@ -34,9 +34,9 @@ def widened(rows: History, keys: pl.DataFrame) -> Widened:
     `keys` are text. Series are named as Prometheus would, and there are none without a value.
     """
     assert rows.t is not None
-    senders, first_of_sender = _groups(keys)
-    turns = pl.DataFrame({"t": rows.t, "sender": senders}).select("t", turn=pl.int_range(pl.len()).over("t", "sender"))
-    places, firsts = _groups(turns)
+    senders, first_of_sender = groups(keys.to_struct())
+    times = groups(pl.Series(rows.t))[0]
+    places, firsts = groups(pl.Series(times + len(rows) * _turns(times * len(first_of_sender) + senders)))
     given = ~np.isnan(rows.values)
     pairs = [(column, np.flatnonzero(np.bincount(senders[given[:, column]]))) for column in range(len(rows.names))]
     _check_room(sum(len(some) for _, some in pairs), len(firsts))
@@ -63,13 +63,18 @@ def key_among(rows: History) -> str | None:
     return None
 
 
-def _groups(frame: pl.DataFrame) -> tuple[Array, Array]:
-    """Each row's group of equal rows, in the order of their first mention, and each group's first row."""
-    first = (
-        frame.to_struct("key").to_frame().with_row_index().select(pl.min("index").over("key")).to_series().to_numpy()
-    )
-    firsts = np.flatnonzero(first == np.arange(len(first)))
-    return np.searchsorted(firsts, first), firsts
+def groups(column: pl.Series) -> tuple[Array, Array]:
+    """Each row's group of equal cells, in the order of their first mention, and each group's first row."""
+    first = column.to_frame("key").with_row_index().select(pl.min("index").over("key")).to_series().to_numpy()
+    begins = first == np.arange(len(first))
+    return (np.cumsum(begins) - 1)[first], np.flatnonzero(begins)
+
+
+def _turns(keys: Array) -> Array:
+    """How often each key has come before."""
+    order, places, turns = np.argsort(keys, kind="stable"), np.arange(len(keys)), np.empty(len(keys), np.int64)
+    turns[order] = places - np.maximum.accumulate(places * (np.diff(keys[order], prepend=-1) > 0))
+    return turns
 
 
 def _name(columns: list[str], column: int, key: dict[str, str | None]) -> str:

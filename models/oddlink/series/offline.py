@@ -22,7 +22,8 @@ def check_fit(scorer: SeriesScorer, history: History) -> list[str]:
     """Refuse rows that a model cannot score, and say what it will make of the rest."""
     given, notes = set(history.names), []
     if given.isdisjoint(scorer.names):
-        raise InputError(f"no column is one of the model's series, such as {scorer.names[0]!r}")
+        ours, theirs = scorer.names[0], history.names[0]
+        raise InputError(f"no column is one of the model's series, such as {ours!r}; the file has {theirs!r}")
     if scorer.settings.grid.timed and history.t is None:
         raise InputError("the model was trained with times, and the file has none: choose their column with --t")
     for what, names in (
