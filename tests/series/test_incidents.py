@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from oddlink.alerting.incidents import AlertQuery
-from oddlink.commands import AddMute, Freeze, RemoveMute, SetVerdict
+from oddlink.commands import AddMute, Freeze, RemoveMute, SetThreshold, SetVerdict
 from oddlink.series.graphs import Graph
 from oddlink.series.history import Scaling
 from oddlink.series.localization import Localizer, Reading
 from oddlink.series.scorer import SeriesScorer
+from oddlink.settings import Threshold
 from tests.series.cases import changed, scorer_for, shifted
 
 
@@ -221,7 +222,7 @@ def test_two_series_that_part_within_their_bands_alert_as_soon_as_their_mutes_en
     assert scorer.score(later[530:540].batch()).alert.all()
 
 
-@pytest.mark.parametrize("size", [30, 3000])
+@pytest.mark.parametrize("size", [30, 100_000])
 def test_the_last_values_of_a_series_that_fails_and_vanishes_get_no_other_blamed(scorer, calm, size):
     scores = scorer.score(changed(shifted(calm[:120], 4, size, start=50), slice(55, None), 4, np.nan).batch())
     assert [alert.source for alert in scores.alerts] == ["m4"] * 5
@@ -239,3 +240,14 @@ def test_a_summary_goes_by_the_times_of_its_alerts_and_not_by_their_order(scorer
     scorer.score(rows[np.r_[:50, 59:49:-1]].batch())
     (incident,) = scorer.casebook.incidents().items
     assert incident.summary.endswith(f"at {datetime.fromtimestamp(rows.t[50], UTC):%H:%M} UTC, for 10 rows.")
+
+
+def test_a_healthy_series_that_is_missing_leaves_the_scores_of_a_fault_as_they_are(bundle, scorer, calm):
+    rows = changed(shifted(calm[:90], 4, 5, start=50), slice(55, None), 5, np.nan).batch()
+    silent = SeriesScorer(bundle.state())
+    for each, level in ((scorer, 3), (silent, 1000)):
+        each.apply(SetThreshold(Threshold("fixed", level)))
+        each.apply(Freeze(True))
+    scores = scorer.score(rows)
+    assert scores.alert[52:].all()
+    np.testing.assert_array_equal(scores.score, silent.score(rows).score)

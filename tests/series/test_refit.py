@@ -137,3 +137,9 @@ def test_a_refit_learns_a_muted_change_that_has_lasted(scorer, calm):
     assert scorer.kept().muted.any()
     scorer.score(rows[300:].batch())
     assert not scorer.kept().muted.any()
+
+
+def test_a_refit_learns_the_values_between_two_muted_faults(scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    scorer.score(changed(calm[:250], np.r_[20:30, 200:210], 4, -1e3).batch())
+    assert scorer.kept().muted[PAST + np.array([25, 120, 205]), 4].tolist() == [True, False, True]

@@ -271,3 +271,25 @@ def test_a_glance_keeps_a_series_for_15_steps_and_through_a_refit_and_a_backfill
     scorer.score(rows[114:].batch())
     scorer.score(History(["m0"], calm.values[120:130, :1], calm.t[120:130]).batch())
     assert np.flatnonzero(np.isnan(scorer.glance.deviations)).tolist() == [7]
+
+
+def test_a_glance_forgets_the_alert_of_a_late_sender_that_has_stopped(scorer, calm):
+    parts = in_parts(shifted(calm[:80], 11, 10, start=40), SENDERS, np.array([0, 0, 0, 30.5]))
+    scorer.score(parts[:-30].batch())
+    assert scorer.glance.score > 5
+    scorer.score(changed(calm[80:100], slice(None), slice(9, None), np.nan).batch())
+    assert scorer.glance.score < 3
+
+
+def test_a_late_senders_steps_count_once_in_a_summary(scorer, calm):
+    rows = changed(calm[:150], slice(60, 70), 0, shifted(calm[:150], 0, 30).values[60:70, 0])
+    alerts = scorer.score(in_parts(rows, SENDERS, np.array([0, 0, 0, 30.5])).batch()).alerts
+    assert scorer.casebook.incidents().items[0].summary.endswith(f"for {len({each.t for each in alerts})} rows.")
+
+
+def test_one_row_with_a_wrong_time_costs_the_others_nothing(bundle, scorer, calm):
+    rows = shifted(calm[:120], 4, 1, start=60)
+    expected = SeriesScorer(bundle.state()).score(rows.batch()).score[80:]
+    scorer.score(rows[:80].batch())
+    scorer.score(calm[1000:1001].batch())
+    np.testing.assert_array_equal(scorer.score(rows[80:].batch()).score, expected)

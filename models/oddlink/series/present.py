@@ -14,7 +14,7 @@ DRIFTED = 2.0
 _SERIES = np.dtype([("deviation", "f8"), ("until", "i8"), ("at_front", "i8")])
 """The last two count steps at the front: up to which it is shown, and the last that had a value of it."""
 _SET = np.dtype([("steps", "i8"), ("heard", "f8"), ("score", "f8"), ("straggler", "f8"), ("straggler_until", "i8")])
-"""`straggler` is the score of the last one, if that alerted."""
+"""`straggler` is the score of the last to alert, until others come at a later step of the front."""
 
 
 class Glance(NamedTuple):
