@@ -251,3 +251,29 @@ def test_a_healthy_series_that_is_missing_leaves_the_scores_of_a_fault_as_they_a
     scores = scorer.score(rows)
     assert scores.alert[52:].all()
     np.testing.assert_array_equal(scores.score, silent.score(rows).score)
+
+
+def test_a_series_that_fails_vanishes_and_returns_healthy_raises_no_more_alerts(scorer, calm):
+    rows = changed(changed(calm[:200], slice(50, 60), 4, -1e3), slice(60, 130), 4, np.nan)
+    assert np.flatnonzero(scorer.score(rows.batch()).alert).tolist() == list(range(50, 60))
+
+
+def test_a_series_that_is_seldom_sent_still_builds_up_its_deviation(scorer, calm):
+    rows = changed(shifted(calm[:201], 4, 10, start=100), np.arange(201) % 20 > 0, 4, np.nan)
+    deviations = scorer.score(rows.batch()).deviations[:, 4]
+    assert deviations[200] > 1.8 * deviations[100]
+
+
+def test_a_wide_fault_keeps_its_alerts_when_one_of_its_series_goes_missing(bundle, scorer, calm):
+    rows = changed(calm[:80], slice(50, None), slice(4, 8), calm.values[50:80, 4:8] + 4 * calm.values[:, 4:8].std(0))
+    rows, silent = changed(rows, slice(55, None), 4, np.nan).batch(), SeriesScorer(bundle.state())
+    for each, level in ((scorer, 3), (silent, 1000)):
+        each.apply(SetThreshold(Threshold("fixed", level)))
+        each.apply(Freeze(True))
+    np.testing.assert_array_equal(scorer.score(rows).score, silent.score(rows).score)
+
+
+def test_a_fault_beside_that_of_a_slow_sender_is_an_incident_of_its_own(scorer, calm):
+    rows = shifted(shifted(calm[:200], 0, 50, start=50), 9, 6, start=151)
+    scorer.score(changed(rows, np.arange(200) % 5 > 0, 0, np.nan).batch())
+    assert sorted(each.origin for each in scorer.casebook.incidents().items) == ["m0", "m9"]

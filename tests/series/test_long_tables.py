@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from oddlink.errors import InputError
-from oddlink.series.files import read_series
+from oddlink.series.files import read_root_causes, read_series
 from tests.series.cases import frame_of, oddlink, written
 
 NAN = np.nan
@@ -57,11 +57,12 @@ def test_a_repeated_key_a_text_cell_and_a_bad_time_cost_no_other_value(read):
         ("k,value\na,1\nb,2\n", "k", "--by needs a column of times"),
         ("t,k,value\n60,a,\n", "k", "no row holds a number"),
         ("t,k,host,value\n60,a,x,1\n60,a,y,2\n", "k", "once for each 'host'; name all the columns"),
+        ("id,t,k,value\n1,60,a,1\n2,60,b,2\n", "", "once for each 'k'"),
         ("t,sensor,heat\n60,1,.5\n60,2,.6\n120,1,.4\n120,2,.7\n", "", "once for each 'sensor'"),
         ("t,k,value\n" + "".join(f"60,k{at},1\n" for at in range(5001)), "k", "--by gives 5,001 series"),
         ("t,k,value\n" + "".join(f"{at},k{at % 4000},1\n" for at in range(25_001)), "k", "round the times"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_cannot_be_widened_is_refused_with_the_cause(read, text, by, message):
     with pytest.raises(InputError, match=message):
@@ -87,3 +88,9 @@ def test_a_long_file_is_trained_on_and_scored_as_the_wide_one(past, later, tmp_p
     assert long["t", "alert", "series"].equals(wide["t", "alert", "series"])
     np.testing.assert_allclose(long["score"], wide["score"], atol=1e-3)
     assert wide["alert"].sum() > 30
+
+
+def test_a_root_cause_may_name_series_with_several_labels(tmp_path):
+    names = ['up{dc="eu",host="a"}', "b"]
+    (tmp_path / "causes.txt").write_text(f"1-2:{names[0]}, b")
+    assert read_root_causes(tmp_path / "causes.txt", names) == [(1, 2, names)]

@@ -143,3 +143,12 @@ def test_a_refit_learns_the_values_between_two_muted_faults(scorer, calm):
     scorer.apply(AddMute("m4", None, 2e9, "", 0))
     scorer.score(changed(calm[:250], np.r_[20:30, 200:210], 4, -1e3).batch())
     assert scorer.kept().muted[PAST + np.array([25, 120, 205]), 4].tolist() == [True, False, True]
+
+
+def test_a_refit_learns_a_change_that_was_muted_midway_and_has_become_normal(scorer, calm):
+    rows = shifted(calm[:450], 4, 10, start=100)
+    scorer.apply(Freeze(False))
+    scorer.score(rows[:200].batch())
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    assert scorer.score(rows[200:].batch()).raised["muted"][:100].all()
+    assert not scorer.kept().muted.any()

@@ -12,6 +12,7 @@ from oddlink.series.evaluation import evaluate, root_cause_share
 from oddlink.series.files import read_labels, read_root_causes, read_series
 from oddlink.series.history import History, grid_of
 from oddlink.series.offline import check_fit
+from oddlink.series.scorer import SeriesScorer
 from oddlink.series.season import find_period
 from oddlink.series.settings import Grid, SeriesOptions
 from oddlink.series.synthetic import metrics
@@ -186,3 +187,9 @@ def test_scrapes_that_were_joined_at_different_seconds_keep_their_step(past):
 def test_a_counter_is_named_though_it_is_read_more_often_than_scraped(past):
     notes = train(changed(past, slice(None), 3, np.arange(len(past)) // 8)).training["notes"]
     assert [note.endswith("give a counter's rate instead: m3") for note in notes] == [True]
+
+
+def test_a_series_that_began_within_the_last_season_is_left_out_and_named(past):
+    bundle = train(changed(changed(past, slice(-100), 4, np.nan), slice(-400), 5, np.nan))
+    assert SeriesScorer(bundle.state()).names == [name for name in past.names if name != "m4"]
+    assert any("less than a season" in note and note.endswith(": m4") for note in bundle.training["notes"])

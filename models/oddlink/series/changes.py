@@ -13,6 +13,7 @@ from oddlink.series.growth import Growth
 from oddlink.series.hindsight import FITS, OFF, Hindsight, Stretch, mean, squares
 from oddlink.series.judge import Judge
 from oddlink.series.levels import Levels, tamed
+from oddlink.series.muted_faults import MutedFaults
 from oddlink.series.returns import RETURN_ROWS, Returns
 from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
@@ -24,8 +25,16 @@ class Changes:
     """Its decisions fall between passes, at rows that `room` fixes whatever the batches are."""
 
     def __init__(
-        self, state: State, settings: SeriesSettings, graph: Graph, judge: Judge, levels: Levels, hindsight: Hindsight
+        self,
+        state: State,
+        settings: SeriesSettings,
+        graph: Graph,
+        judge: Judge,
+        levels: Levels,
+        hindsight: Hindsight,
+        muted_faults: MutedFaults,
     ) -> None:
+        self._muted_faults = muted_faults
         self._errors, self._runs, self._levels, self._hindsight = judge.errors, judge.runs["rows"], levels, hindsight
         self._lasting, self._period = settings.lasting_rows, round(settings.period)
         self._returns = Returns(state, judge, levels, hindsight, self._lasting)
@@ -52,6 +61,7 @@ class Changes:
                     self._learn(loose, stretch, rows)
         if not frozen and (stepped := self._growth.review(rows)) is not None:
             self._returns.changed[stepped] = True
+            self._muted_faults.learned(stepped, rows)
 
     def _learn(self, due: Array, stretch: Stretch, rows: int) -> None:
         """These series start afresh, and so does any other that has erred all the while: a neighbor, as a rule."""
@@ -94,6 +104,7 @@ class Changes:
                 restart(self._errors[view, series], sample.mean(), sample.var() - explained, course)
         self._returns.changed[afresh], self._returns.open_until[afresh], self._runs[afresh] = True, 0, 0
         self._runs[due & ~stretch.known] //= 2
+        self._muted_faults.learned(afresh & (along | moved), rows)
 
     def _as_before(self, stretch: Stretch, off_course: Array) -> Array:
         """Those on the history's course, unless they keep closer to their present one."""

@@ -59,6 +59,7 @@ class Rows(NamedTuple):
 
     observed: Array  # (rows, series); NaN for no value
     moves: Array  # (rows, 2, series): each value less its window's MEAN, and less its USUAL value
+    unseen: Array  # (rows, series): whether its window is empty
     expected: Array  # (rows, views, series); the errors' rolling centre is added
     doubt: Array
     misfits: Array  # (rows, views, series): errors in units of past errors, whoever caused them; NaN for no value
@@ -68,10 +69,10 @@ class Rows(NamedTuple):
     levels: Array  # the threshold at each row
 
     @classmethod
-    def of(cls, observed: Array, moves: Array, expectation: Expectation) -> "Rows":
+    def of(cls, observed: Array, moves: Array, unseen: Array, expectation: Expectation) -> "Rows":
         misfits, deviations = np.empty((2, *expectation.values.shape), np.float32)
         scores, levels = np.zeros((2, len(observed)))
-        return cls(observed, moves, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
+        return cls(observed, moves, unseen, *expectation, misfits, deviations, np.empty_like(observed), scores, levels)
 
 
 def fit_errors(statistics: Array, bounds: Array, rows: Rows, constant: Array) -> None:
@@ -157,8 +158,14 @@ def deviate(statistics: Array, bounds: Array, rows: Rows, row: int, top: Array) 
                 # One row past a bound is chance.
                 bound = bounds[view, series] if errors.misfit > bounds[view, series] else 0.0
                 own, scale = min(max(error - errors.centre, -reach), reach), math.sqrt(variance)
-                errors.misfit += SMOOTHING * (stretched(abs(error - errors.centre) / scale, bound) - errors.misfit)
-                errors.deviation += SMOOTHING * (stretched(abs(own) / scale, bound) - errors.deviation)
+                misfit, deviation = (
+                    stretched(abs(error - errors.centre) / scale, bound),
+                    stretched(abs(own) / scale, bound),
+                )
+                if rows.unseen[row, series]:  # errors from so long ago count only as far as this one bears them out
+                    errors.misfit, errors.deviation = min(errors.misfit, misfit), min(errors.deviation, deviation)
+                errors.misfit += SMOOTHING * (misfit - errors.misfit)
+                errors.deviation += SMOOTHING * (deviation - errors.deviation)
                 rows.misfits[row, view, series], rows.deviations[row, view, series] = errors.misfit, errors.deviation
                 as_trained = (error - errors.trained_centre) ** 2 / (errors.trained_variance + FLOOR**2 + doubt)
                 errors.drift += (min(as_trained, CLIP**2) - errors.drift) / DRIFT_ROWS

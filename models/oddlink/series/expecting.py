@@ -6,7 +6,7 @@ from oddlink.compiled import Array
 from oddlink.series.detector import Detector, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.history import FLAT, NOISY, Scaling
-from oddlink.series.inputs import USUAL, inputs_of, moves_of
+from oddlink.series.inputs import USUAL, inputs_of, moves_of, unseen_in
 from oddlink.series.routine import add_routine
 from oddlink.series.usual import Profiles
 
@@ -23,10 +23,10 @@ def _unspoiled(detector: Detector, weights: Weights, windows: Array, usual: Arra
     """To the others a series that is set aside is missing. If noisy it is expected as before, if flat at its level."""
     observed, inputs = windows[:, 0].copy(), inputs_of(windows, usual, scaling)
     if not scaling.aside.any():
-        return Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, inputs))
+        return Rows.of(observed, moves_of(observed, inputs), unseen_in(inputs), detector.expectation(weights, inputs))
     inputs.values[:, USUAL] = scaling.usual(usual)
     without = inputs_of(np.where(scaling.aside, np.nan, windows), usual, scaling)
-    rows = Rows.of(observed, moves_of(observed, inputs), detector.expectation(weights, without))
+    rows = Rows.of(observed, moves_of(observed, inputs), unseen_in(inputs), detector.expectation(weights, without))
     if (noisy := scaling.manner == NOISY).any():
         as_before = detector.expectation(weights, inputs)
         rows.expected[..., noisy], rows.doubt[..., noisy] = as_before.values[..., noisy], as_before.doubt[..., noisy]

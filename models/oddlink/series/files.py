@@ -23,6 +23,8 @@ from oddlink.series.names import check_name, is_label, is_label_kind, is_row_num
 
 _SHOWN = 5
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?(?:%|°?[A-Za-zµ/]{1,6})")
+_LISTED = re.compile(r"(?:\{[^}]*\}|[^,])+")
+"""A comma between labels parts no series."""
 _ROOT_CAUSE = re.compile(r"([0-9]+)\s*-\s*([0-9]+)\s*:(.+)")
 
 
@@ -98,10 +100,13 @@ def read_series(
     faults = [f"line {table.lines[row]}: {cause}" for row, cause in table.faults.items()]
     _note(notes, "the values of broken rows count as missing", faults)
     found = SeriesFile(History(list(columns), values, times), stamps, labels, notes)
+    if by and len(faults) == frame.height:
+        raise InputError(f"{path}: no row can be read: {faults[0]}")
     found = _widened(found, table.frame, by) if by else found
     if found.history.t is None:
         return _with_empty_rows(found, Path(path), table.lines)
-    _check_wide(found.history, path, [*left_out], by, modelled)
+    keys = sorted(left_out, key=lambda name: is_row_number(name) and frame[name].n_unique() == frame.height)
+    _check_wide(found.history, path, keys, by, modelled)
     return found
 
 
@@ -276,8 +281,8 @@ def read_root_causes(path: str | Path, names: list[str]) -> list[tuple[int, int,
     for number, line in enumerate(Path(path).read_text("utf-8-sig", "replace").splitlines(), 1):
         if line.strip():
             parts = _ROOT_CAUSE.fullmatch(line.strip())
-            series = [known.get(each.strip(), "") for each in parts[3].split(",")] if parts else []
-            if not (parts and all(series) and int(parts[1]) <= int(parts[2])):
+            series = [known.get(each.strip(), "") for each in _LISTED.findall(parts[3])] if parts else []
+            if not (parts and series and all(series) and int(parts[1]) <= int(parts[2])):
                 raise InputError(f"{path}: line {number} must be like 120-135:2,7, with series that the file has")
             causes.append((int(parts[1]), int(parts[2]), series))
     return causes

@@ -64,6 +64,12 @@ def moves_of(observed: Array, inputs: Inputs) -> Array:
     return moves
 
 
+def unseen_in(inputs: Inputs) -> Array:
+    """(rows, series): whether the window before the row holds no value."""
+    unseen: Array = inputs.doubt[:, MEAN] > 0.999 * _UNKNOWN
+    return unseen
+
+
 def carried_forward(standard: Array) -> Array:
     """A whole history filled in the same way, for fitting."""
     last_seen = np.where(np.isnan(standard), 0, np.arange(len(standard), dtype=np.int32)[:, None])

@@ -24,6 +24,7 @@ class MutedFault(msgspec.Struct, array_like=True, gc=False):
     last: float
     moved: bool
     """Whether the series has left its course."""
+    learned: bool = False
 
 
 class MutedFaults:
@@ -44,6 +45,14 @@ class MutedFaults:
         if len(self._faults) > _MOST:
             self._faults.remove(next(iter(self._faults)), self._state.position)
 
+    def learned(self, columns: Array, row: int) -> None:
+        """The set has taken these series' present state for normal."""
+        for column in np.flatnonzero(columns).tolist():
+            key = self._latest.get(self._settings.names[column], 0)
+            if (fault := self._faults.get(key)) and row - fault.ended <= QUIET_ROWS:
+                fault.learned = True
+                self._faults.put(key, fault, self._state.position)
+
     def _goes_on(self, fault: MutedFault, row: int, t: float) -> bool:
         grid = self._settings.grid
         if not grid.timed:
@@ -63,7 +72,10 @@ class MutedFaults:
         for fault in self._faults.values():
             untimed = latest - (rows - 1 - np.array([fault.began, fault.ended]))
             first, last = (fault.first, fault.last) if grid.timed else untimed
-            if fault.series in columns and last - first < self._settings.lasting_rows * grid.step:
+            lasted = (
+                fault.learned or last - first >= self._settings.lasting_rows * grid.step
+            )  # a frozen set learns none
+            if fault.series in columns and not lasted:
                 start, stop = np.searchsorted(kept.t, [first - BRIEF * grid.step, last + BRIEF * grid.step])
                 found[start:stop, columns[fault.series]] = True
         return found

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddlink.compiled import Array, kernel
 from oddlink.series.gathering import PATIENCE, Wait
+from oddlink.series.recent import Judged, Recent
 from oddlink.state.state import State
 
 DRIFTED = 2.0
@@ -34,6 +35,12 @@ class Glance(NamedTuple):
 class Present:
     def __init__(self, state: State, size: int) -> None:
         self._series, self._set = state.small("series present", _SERIES, size), state.small("series now", _SET, 1)
+
+    def begin(self, recent: Recent, heard: bool) -> None:
+        """A state that has no present yet takes its last row, which was sent or else is the history's."""
+        if not self._set["steps"][0]:
+            last = Judged(*(each[-1:] for each in recent.held()))
+            self.note(last.t if heard else np.full(len(last.t), np.nan), last.score, last.deviation)
 
     def note(self, t: Array, scores: Array, deviations: Array) -> None:
         """Steps at the front. A time is NaN in the history."""

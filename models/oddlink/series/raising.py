@@ -21,6 +21,10 @@ from oddlink.series.remainder import Remainder
 from oddlink.series.result import SeriesResult
 from oddlink.series.usual import Profiles
 
+_FARTHER = 2.0
+"""A missing series is set aside if it has moved so many times as far as the one that would be blamed. Else both may be
+of one fault."""
+
 
 class Suspect(NamedTuple):
     """One row."""
@@ -71,7 +75,8 @@ class Raiser:
         muted, remainder, reported = self._muted(row, learn), self.remainders[row.straggling], row.score
         row, going_on = row._replace(silent=(*row.silent, *muted)), remainder.goes_on(row.number)
         # A fault that has just ended still spoils the others' smoothing.
-        unseen = [*(muted if going_on else ()), *self._vanished(row, going_on)]
+        vanished = self._vanished(row, going_on)
+        unseen = [*(muted if going_on else ()), *vanished]
         while aside := [*unseen, *self._withheld(row, alert := self._alert(row, result := self._explained(row)))]:
             by_mute = "muted" in row.flags or not set(muted).isdisjoint(aside) or self.casebook.muted(alert)
             flags, unseen = [*dict.fromkeys([*row.flags, *["muted"] * by_mute])], []
@@ -93,7 +98,9 @@ class Raiser:
         newer = source not in faults[0] if len(faults) > 1 else self.judge.is_newcomer(source)
         if newer and sizes[source] >= STRAY:  # the last alerts of a fault that fades can be led by any series
             alert.flags = result.flags = [*row.flags, "new-fault"]
-        return Raised(alert.flags, reported, (result, alert, self._blame(row, alert, after_a_gap or len(faults) > 1)))
+        beside = not all(self.onsets.together(row.number, source, column) for column in vanished)
+        blame = self._blame(row, alert, after_a_gap or len(faults) > 1 or beside)
+        return Raised(alert.flags, reported, (result, alert, blame))
 
     def _muted(self, row: Suspect, learn: bool) -> list[int]:
         """With those whose mute has ended since their fault did, while that still spoils the row."""
@@ -111,8 +118,9 @@ class Raiser:
         if not (absent := np.isnan(row.misfits[0])).any():
             return []
         moves = self.judge.ordinary_moves(row.window[0] - self.profiles.at(row.phases, row.window[:, 0]))
-        farthest = np.fmax.reduce(moves)
-        columns: list[int] = np.flatnonzero(absent & ((farthest >= STRAY) | (np.isnan(farthest) & going_on))).tolist()
+        farthest, sizes = np.fmax.reduce(moves), np.nan_to_num(self.localizer.sizes(row.reading.deviations))
+        strayed = farthest >= np.fmax(STRAY, _FARTHER * row.reading.moves[sizes.argmax()])
+        columns: list[int] = np.flatnonzero(absent & (strayed | (np.isnan(farthest) & going_on))).tolist()
         return columns
 
     def _withheld(self, row: Suspect, alert: Alert) -> list[int]:

@@ -9,7 +9,7 @@ from oddlink.compiled import Array
 from oddlink.errors import TrainingError
 from oddlink.series.history import History, strays
 from oddlink.series.scorer import SeriesScorer
-from oddlink.series.settings import SeriesSettings
+from oddlink.series.settings import FEWEST_ROWS, SeriesSettings
 from oddlink.series.train import train
 
 
@@ -31,9 +31,9 @@ def refitted(kept: History, faulty: Array, muted: Array, settings: SeriesSetting
     scorer = SeriesScorer(state)
     if settings.weekly and not scorer.settings.weekly:
         notes.append("these rows show no weekends or weekly jobs, as the last model's did: if those go on, they alert")
-    if older or count or withheld:
-        # Rows that were not learned stay, for the next windows and for later refits. A series that is gone goes.
-        values = kept.values.copy()
-        values[: older + int(faulty.argmax()), ~np.isin(kept.names, scorer.names)] = np.nan
+    if older or count or withheld or kept.names != scorer.names:
+        # What was not learned stays, for the next windows and for later refits. A series that is gone goes.
+        lately = kept.values[older:][-max(round(settings.period), FEWEST_ROWS) :]
+        values = np.where(np.isnan(lately).all(axis=0) & ~np.isin(kept.names, scorer.names), np.nan, kept.values)
         scorer.memory.take(History(kept.names, values, kept.t)[~strays(kept.t)])
     return Bundle.of(state, bundle.training | {"notes": [*notes, *bundle.training["notes"]]})

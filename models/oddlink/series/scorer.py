@@ -89,7 +89,7 @@ class SeriesScorer:
         self._at_once = rows_at_once(self.settings.options.window, len(self.names))
         profiles, move = self._season.profiles, self._judge.errors["ordinary_move"][0]
         hindsight = Hindsight(self.memory, profiles, self._scaling, self._season.at, expected, self._at_once, move)
-        self._changes = Changes(state, self.settings, graph, self._judge, self._levels, hindsight)
+        self._changes = Changes(state, self.settings, graph, self._judge, self._levels, hindsight, self._muted_faults)
         self.localizer = Localizer(self.names, self._detector.views, graph, self._scaling)
         onsets = Onsets(state, len(self.names), self.settings.grid)
         expect = partial(expected, scaling=self._scaling)
@@ -114,6 +114,7 @@ class SeriesScorer:
             self.settings.grid, self._detector.views, self._tally, self.memory, self._scaling, self._season, expect,
             jumps, self._judge, self._changes, raiser, self.recent, self._present,
         )  # fmt: skip
+        self._present.begin(self.recent, heard=bool(self._tally["rows"][0]))
         self._take_glance()
 
     def begin(self, history: History, rows: Rows, usual: Array, threshold: Threshold) -> list[slice]:
@@ -130,7 +131,7 @@ class SeriesScorer:
         rows = Rows(*(each[last] for each in rows))
         deviations = pooled(rows.deviations, self._detector.views)
         self._steps.remember(history.t[last], rows, np.zeros(len(last), bool), history.values[last], deviations)
-        self._present.note(np.full(1, np.nan), rows.scores[-1:], deviations[-1:].astype(np.float32))
+        self._present.begin(self.recent, heard=False)
         return episodes.incidents
 
     def score(

@@ -19,7 +19,7 @@ from oddlink.series.deviations import Rows
 from oddlink.series.folds import folds, splits
 from oddlink.series.gdn import GDN
 from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
-from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once
+from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once, unseen_in
 from oddlink.series.linear import ALONE
 from oddlink.series.notes import note_counters, note_episodes, note_series
 from oddlink.series.profile import fit_profiles
@@ -76,6 +76,16 @@ def train(
             notes.append(f"the season of {period_before:,.0f} rows is dropped: the rows must span it twice")
     if period > span / 2:
         raise TrainingError(f"the history must span the period of {period:,.0f} rows at least twice")
+    if (young := _spans(values, ticks) < period).any() and not young.all():
+        note_series(
+            notes, "span less than a season, so that the rest of it would alert, and are left out", history.names, young
+        )
+        history = History(list(itertools.compress(history.names, ~young)), history.values[:, ~young])
+        values, standard, scaling = (
+            values.compress(~young, 1),
+            standard.compress(~young, 1),
+            Scaling(*(each[~young] for each in scaling)),
+        )
     filled = carried_forward(standard)
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
     lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
@@ -89,7 +99,7 @@ def train(
         keep_rows=options.keep_rows or max(min(_FORTNIGHT, _KEPT_VALUES // len(history.names)), 2 * options.window),
     )
     profiles, usual = fit_profiles(standard, ticks, settings)
-    weights, expectation, moves = _cross_fitted(detector, lesson, scaling, usual)
+    weights, expectation, moves, unseen = _cross_fitted(detector, lesson, scaling, usual)
     weights = (lesson.graph._asdict() if lesson.graph else {}) | weights | scaling._asdict() | profiles
     facts: dict[str, Any] = {"rows": len(history), "series": len(history.names), "notes": notes}
     facts["weekends"] = int((Profiles.among(profiles).weekend_starts != NO_WEEKEND).sum())
@@ -105,7 +115,7 @@ def train(
     note_series(notes, "are constant, so any change in them is a large deviation", history.names, scaling.constant)
     note_counters(notes, history.names, filled)
 
-    state, rows = State(), Rows.of(standard, moves, expectation)
+    state, rows = State(), Rows.of(standard, moves, unseen, expectation)
     weights |= fit_routine(rows, ticks, settings)
     settings.weekly = settings.days == 7 or "weekend" in weights or "weekly_routine" in weights
     if settings.weekly:
@@ -116,6 +126,13 @@ def train(
     incidents = SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
     note_episodes(notes, on_ticks, rows, incidents, grid.timed)
     return Bundle.of(state, facts)
+
+
+def _spans(values: Array, ticks: Array) -> Array:
+    """In steps, from each series' first value to its last."""
+    seen = ~np.isnan(values)
+    spans: Array = ticks[-1 - seen[::-1].argmax(axis=0)] - ticks[seen.argmax(axis=0)] + 1
+    return spans
 
 
 def _keep_two_weeks(settings: SeriesSettings, notes: list[str]) -> None:
@@ -194,8 +211,8 @@ def _graph_of(lesson: Lesson, detector: Detector, names: list[str]) -> graphs.Gr
 
 def _cross_fitted(
     detector: Detector, lesson: Lesson, scaling: Scaling, usual: Array
-) -> tuple[Weights, Expectation, Array]:
-    """The weights to serve, and for each third of the history what a fit to the rest expects, and the rows' moves.
+) -> tuple[Weights, Expectation, Array, Array]:
+    """The weights to serve, and for each third of the history what a fit to the rest expects; and the rest of `Rows`.
 
     Errors on the rows that a model was fitted to are too small, and would make every later row look odd.
     """
@@ -205,16 +222,16 @@ def _cross_fitted(
     padded = np.concatenate([np.full((window, size), np.nan, np.float32), lesson.standard])
     windows = np.lib.stride_tricks.sliding_window_view(padded, window + 1, axis=0).transpose(0, 2, 1)[:, ::-1]
     expectation = Expectation(*np.empty((2, rows, len(detector.views), size), np.float32))
-    moves = np.empty((rows, 2, size), np.float32)
+    moves, unseen = np.empty((rows, 2, size), np.float32), np.empty((rows, size), bool)
     for fold, taught in splits(rows):
         fitted = detector.fit(lesson._replace(taught=taught)) if detector.refitted else weights
         for start in range(fold.start, fold.stop, rows_at_once(window, size)):
             block = slice(start, min(start + rows_at_once(window, size), fold.stop))
             inputs = inputs_of(np.ascontiguousarray(windows[block]), usual[block], scaling)
             expectation.values[block], expectation.doubt[block] = detector.expectation(fitted, inputs)
-            moves[block] = moves_of(lesson.standard[block], inputs)
+            moves[block], unseen[block] = moves_of(lesson.standard[block], inputs), unseen_in(inputs)
             lesson.progress(stage, block.stop, rows)
-    return weights, expectation, moves
+    return weights, expectation, moves, unseen
 
 
 def _helped(detector: Detector, standard: Array, expectation: Expectation, alone: Expectation) -> int:

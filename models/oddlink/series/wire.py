@@ -151,7 +151,9 @@ class PointReader:
         if not self._known.isdisjoint(values):
             self._newcomers.heard = when
         elif bar := self._newcomers.why_not(when, unknown) if self._timed else _NO_TIMES:
-            raise _RefusalError("missing", f"values: none is of the model's series, such as {self._names[0]!r}; {bar}")
+            instead = "".join(f"; this row has {name!r:.100}" for name in list(unknown)[:1])
+            message = f"values: none is of the model's series, such as {self._names[0]!r}{instead}; {bar}"
+            raise _RefusalError("missing", message)
         return t, self._numbers(list(map(values.get, self._names))), unknown
 
     def _numbers(self, values: list[Any]) -> Any:
