@@ -36,5 +36,6 @@ def test_no_generated_request_gives_a_server_error_a_hang_or_an_undocumented_rep
     assert ended.returncode == 0
     assert service.metric("oddlink_requests_total", status="200") > before + 20
     assert '"traceback"' not in service.log
+    deletions = service.metric("oddlink_requests_total", route="/v1/series/{name}", status="204")
     assert service.http.delete("/v1/series/plant").status_code == 204
-    assert service.metric("oddlink_requests_total", route="/v1/series/{name}", status="204") == 1
+    assert service.metric("oddlink_requests_total", route="/v1/series/{name}", status="204") == deletions + 1

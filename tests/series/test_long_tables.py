@@ -94,3 +94,7 @@ def test_a_root_cause_may_name_series_with_several_labels(tmp_path):
     names = ['up{dc="eu",host="a"}', "b"]
     (tmp_path / "causes.txt").write_text(f"1-2:{names[0]}, b")
     assert read_root_causes(tmp_path / "causes.txt", names) == [(1, 2, names)]
+
+
+def test_senders_that_each_have_their_own_columns_may_be_numbered(read):
+    assert read("t,sender,a,b\n60,1,.5,\n60,2,,.6\n120,1,.4,\n120,2,,.7\n").history.names == ["sender", "a", "b"]

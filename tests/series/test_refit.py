@@ -152,3 +152,21 @@ def test_a_refit_learns_a_change_that_was_muted_midway_and_has_become_normal(sco
     scorer.apply(AddMute("m4", None, 2e9, "", 0))
     assert scorer.score(rows[200:].batch()).raised["muted"][:100].all()
     assert not scorer.kept().muted.any()
+
+
+def test_a_refit_learns_a_muted_fault_that_keeps_coming_back(scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = changed(calm[:400], np.r_[20:25, 170:175, 320:325], 4, -1e3)
+    scorer.score(rows[:300].batch())
+    assert scorer.kept().muted.any()
+    scorer.score(rows[300:].batch())
+    assert not scorer.kept().muted.any()
+
+
+def test_a_refit_on_the_rows_of_a_muted_step_learns_it(scorer, calm):
+    scorer.apply(AddMute("m4", None, 2e9, "", 0))
+    rows = shifted(calm[:320], 4, 30, start=100)
+    scorer.score(rows[:300].batch())
+    refit(scorer, 200)
+    assert scorer.names == calm.names
+    assert scorer.score(rows[300:].batch()).deviations[:, 4].max() < 4

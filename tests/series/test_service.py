@@ -196,7 +196,7 @@ def test_a_refit_that_is_due_happens_unasked(service, calm):
     assert service.http.get("/v1/series/due").json()["rows_since_fit"] == 0
 
 
-def test_a_new_sender_joins_at_a_refit_after_a_season_and_one_alone_is_refused(service, calm):
+def test_a_new_sender_joins_at_a_later_refit_and_one_alone_is_refused(service, calm):
     def new(row, name="new"):
         return {"t": int(calm.t[row]), name: calm.values[row, 0] + 1}
 
@@ -212,7 +212,7 @@ def test_a_new_sender_joins_at_a_refit_after_a_season_and_one_alone_is_refused(s
     post(service, "joined", [new(60, f"more{count}") for count in range(7)])
     assert "no room for more new series until a refit" in error(new(60, "last"))
     post(service, "joined", new(60))
-    assert "span less than a season" in str(service.http.post("/v1/series/joined/refit").json()["notes"])
+    assert "are new, and wait" in str(service.http.post("/v1/series/joined/refit").json()["notes"])
     rows = frame_of(calm[61:300]).to_dicts()
     post(service, "joined", [each for at, row in enumerate(rows, 61) for each in (row, new(at))])
     assert service.http.post("/v1/series/joined/refit").json()["series"] == 13

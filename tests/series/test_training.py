@@ -189,7 +189,7 @@ def test_a_counter_is_named_though_it_is_read_more_often_than_scraped(past):
     assert [note.endswith("give a counter's rate instead: m3") for note in notes] == [True]
 
 
-def test_a_series_that_began_within_the_last_season_is_left_out_and_named(past):
-    bundle = train(changed(changed(past, slice(-100), 4, np.nan), slice(-400), 5, np.nan))
-    assert SeriesScorer(bundle.state()).names == [name for name in past.names if name != "m4"]
-    assert any("less than a season" in note and note.endswith(": m4") for note in bundle.training["notes"])
+def test_a_series_that_began_late_in_the_last_season_is_kept_and_named(past):
+    bundle = train(changed(changed(past, slice(-100), 4, np.nan), slice(-250), 5, np.nan))
+    assert SeriesScorer(bundle.state()).names == past.names
+    assert any("only a part of the season" in note and note.endswith(": m4") for note in bundle.training["notes"])

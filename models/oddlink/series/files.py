@@ -120,9 +120,11 @@ def _widened(long: SeriesFile, frame: pl.DataFrame, by: Sequence[str]) -> Series
 
 def _check_wide(rows: History, path: str | Path, left_out: list[str], by: Sequence[str], known: set[str]) -> None:
     assert rows.t is not None
-    if len(np.unique(rows.t)) == len(rows) or not any(_repeat(rows.t[~np.isnan(each)]) for each in rows.values.T):
+    if len(np.unique(rows.t)) == len(rows):
         return
-    numbered = None if by or left_out else key_among(rows)
+    if not (repeating := sum(_repeat(rows.t[~np.isnan(each)]) for each in rows.values.T)):
+        return
+    numbered = None if by or left_out or repeating == 1 else key_among(rows)  # a key repeats too
     if keys := left_out or ([] if numbered is None or numbered in known else [numbered]):
         raise InputError(
             f"{path}: the times repeat, perhaps once for each {keys[0]!r}; "

@@ -15,6 +15,8 @@ MOST_VALUES_READ = 100_000_000
 _CONSTANT_CHANGE = 20.0
 """A series that never moved has no scale: a hundredth of its value is its unit, and no change counts for more units."""
 _FARTHEST = 1e6
+_ENOUGH_OF_A_SEASON = 2 / 3
+"""In made-up sets, series that spanned a quarter of it alerted in a quarter of their rows, and from half on hardly."""
 _CHANGING = ("centre", "unit", "manner")
 _WELL_BEHAVED = 10.0
 """Of a series' span without its two outermost values at each end, in interquartile ranges. A normal one's is 6."""
@@ -92,6 +94,13 @@ def on_grid(values: Array, ticks: Array, longest_gap: int) -> tuple[Array, Array
         np.copyto(spread[places[row]], values[row], where=~np.isnan(values[row]))
     following = np.searchsorted(places, np.arange(len(spread)))
     return spread, ticks[following] - (places[following] - np.arange(len(spread)))
+
+
+def young_series(values: Array, ticks: Array, period: float) -> Array:
+    """Those whose values span so little of the season that its other hours would alert."""
+    seen = ~np.isnan(values)
+    young: Array = ticks[-1 - seen[::-1].argmax(axis=0)] - ticks[seen.argmax(axis=0)] < _ENOUGH_OF_A_SEASON * period
+    return young
 
 
 def glitches(values: Array) -> Array:

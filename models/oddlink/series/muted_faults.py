@@ -1,5 +1,7 @@
 """The faults of muted series. They leave no incident, yet a refit must not learn them, nor their tail alert."""
 
+from collections import defaultdict
+
 import msgspec
 import numpy as np
 
@@ -10,6 +12,8 @@ from oddlink.series.history import History
 from oddlink.series.settings import SeriesSettings
 from oddlink.state.state import State
 
+_RECURRING = 3
+"""So many faults of one series among the kept rows are a habit."""
 _MOST = 20_000
 """Past so many, the one that began first is forgotten."""
 
@@ -65,17 +69,21 @@ class MutedFaults:
         return [fault.series for fault in faults if fault and fault.moved and row - fault.ended <= reach]
 
     def among(self, kept: History, rows: int, latest: float) -> Array:
-        """(rows, series): the values of those that have not lasted. The set has taken `rows`, the last at `latest`."""
+        """(rows, series): the values of those that have neither lasted nor kept coming back, as a new job does.
+
+        The set has taken `rows`, the last at `latest`.
+        """
         assert kept.t is not None
-        found, grid = np.zeros(kept.values.shape, bool), self._settings.grid
-        columns = {name: column for column, name in enumerate(kept.names)}
+        grid, spans = self._settings.grid, defaultdict[str, list[slice]](list)
         for fault in self._faults.values():
             untimed = latest - (rows - 1 - np.array([fault.began, fault.ended]))
             first, last = (fault.first, fault.last) if grid.timed else untimed
-            lasted = (
-                fault.learned or last - first >= self._settings.lasting_rows * grid.step
-            )  # a frozen set learns none
-            if fault.series in columns and not lasted:
-                start, stop = np.searchsorted(kept.t, [first - BRIEF * grid.step, last + BRIEF * grid.step])
-                found[start:stop, columns[fault.series]] = True
+            start, stop = np.searchsorted(kept.t, [first - BRIEF * grid.step, last + BRIEF * grid.step])
+            # A frozen set learns none, however long it lasts.
+            if start < stop and not fault.learned and last - first < self._settings.lasting_rows * grid.step:
+                spans[fault.series].append(slice(start, stop))
+        found = np.zeros(kept.values.shape, bool)
+        for column, name in enumerate(kept.names):
+            for span in spans[name] if len(spans[name]) < _RECURRING else ():
+                found[span, column] = True
         return found

@@ -18,7 +18,7 @@ from oddlink.series.detector import Detector, Expectation, Lesson, Weights
 from oddlink.series.deviations import Rows
 from oddlink.series.folds import folds, splits
 from oddlink.series.gdn import GDN
-from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of
+from oddlink.series.history import History, Scaling, glitches, grid_of, on_grid, strays, ticks_of, young_series
 from oddlink.series.inputs import carried_forward, inputs_of, moves_of, rows_at_once, unseen_in
 from oddlink.series.linear import ALONE
 from oddlink.series.notes import note_counters, note_episodes, note_series
@@ -76,16 +76,8 @@ def train(
             notes.append(f"the season of {period_before:,.0f} rows is dropped: the rows must span it twice")
     if period > span / 2:
         raise TrainingError(f"the history must span the period of {period:,.0f} rows at least twice")
-    if (young := _spans(values, ticks) < period).any() and not young.all():
-        note_series(
-            notes, "span less than a season, so that the rest of it would alert, and are left out", history.names, young
-        )
-        history = History(list(itertools.compress(history.names, ~young)), history.values[:, ~young])
-        values, standard, scaling = (
-            values.compress(~young, 1),
-            standard.compress(~young, 1),
-            Scaling(*(each[~young] for each in scaling)),
-        )
+    young = young_series(values, ticks, period)
+    note_series(notes, "span only a part of the season, and the rest can alert until a refit", history.names, young)
     filled = carried_forward(standard)
     whole = Lesson(standard, filled, np.ones(len(values), bool), None, options, progress)
     lesson = whole._replace(graph=_graph_of(whole, detector, history.names))
@@ -126,13 +118,6 @@ def train(
     incidents = SeriesScorer(state).begin(on_ticks, rows, usual, threshold or Threshold())
     note_episodes(notes, on_ticks, rows, incidents, grid.timed)
     return Bundle.of(state, facts)
-
-
-def _spans(values: Array, ticks: Array) -> Array:
-    """In steps, from each series' first value to its last."""
-    seen = ~np.isnan(values)
-    spans: Array = ticks[-1 - seen[::-1].argmax(axis=0)] - ticks[seen.argmax(axis=0)] + 1
-    return spans
 
 
 def _keep_two_weeks(settings: SeriesSettings, notes: list[str]) -> None:
