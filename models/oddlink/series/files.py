@@ -18,7 +18,7 @@ from oddlink.events.reading.roles import folded
 from oddlink.events.tables import Table, read_table
 from oddlink.events.times import COUNTS_BELOW, check_not_excel, is_time, seconds_of_column
 from oddlink.series.history import History
-from oddlink.series.long_tables import groups, holds_any_metric, key_among, widened
+from oddlink.series.long_tables import check_wide, groups, holds_any_metric, widened
 from oddlink.series.names import check_name, is_label, is_label_kind, is_row_number, time_rank
 
 _SHOWN = 5
@@ -106,7 +106,7 @@ def read_series(
     if found.history.t is None:
         return _with_empty_rows(found, Path(path), table.lines)
     keys = sorted(left_out, key=lambda name: is_row_number(name) and frame[name].n_unique() == frame.height)
-    _check_wide(found.history, path, keys, by, modelled)
+    check_wide(found.history, path, keys, by, modelled)
     return found
 
 
@@ -118,29 +118,10 @@ def _widened(long: SeriesFile, frame: pl.DataFrame, by: Sequence[str]) -> Series
     return SeriesFile(wide, long.time_column[firsts], labels, long.notes)
 
 
-def _check_wide(rows: History, path: str | Path, left_out: list[str], by: Sequence[str], known: set[str]) -> None:
-    assert rows.t is not None
-    if len(np.unique(rows.t)) == len(rows):
-        return
-    if not (repeating := sum(_repeat(rows.t[~np.isnan(each)]) for each in rows.values.T)):
-        return
-    numbered = None if by or left_out or repeating == 1 else key_among(rows)  # a key repeats too
-    if keys := left_out or ([] if numbered is None or numbered in known else [numbered]):
-        raise InputError(
-            f"{path}: the times repeat, perhaps once for each {keys[0]!r}; "
-            f"name {'all ' * bool(by)}the columns that tell the series apart with --by"
-        )
-
-
 def _check_columns(frame: pl.DataFrame, option: str, names: Sequence[str]) -> None:
     for name in names:
         if name not in frame.columns:
             raise InputError(f"{option} {name}: there is no such column; the first are {', '.join(frame.columns[:8])}")
-
-
-def _repeat(times: Array) -> bool:
-    """Those of one column's values. Where each sender has its own columns, only the file's do."""
-    return 0 < 2 * len(np.unique(times)) <= len(times)
 
 
 def _why_left_out(table: Table, name: str, numbers: Array, wrong: Array) -> str:

@@ -1,5 +1,7 @@
 """A long table, with a row for each time and host or metric, becomes a wide one."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +55,27 @@ def widened(rows: History, keys: pl.DataFrame) -> Widened:
     return Widened(History(list(names), values, rows.t[firsts]), places, firsts)
 
 
-def key_among(rows: History) -> str | None:
+def check_wide(rows: History, path: str | Path, left_out: list[str], by: Sequence[str], known: set[str]) -> None:
+    """Refuse a table that seems long: its series would be laid over each other."""
+    assert rows.t is not None
+    if len(np.unique(rows.t)) == len(rows):
+        return
+    if not (repeating := sum(_repeat(rows.t[~np.isnan(each)]) for each in rows.values.T)):
+        return
+    numbered = None if by or left_out or repeating == 1 else _key_among(rows)  # a key repeats too
+    if keys := left_out or ([] if numbered is None or numbered in known else [numbered]):
+        raise InputError(
+            f"{path}: the times repeat, perhaps once for each {keys[0]!r}; "
+            f"name {'all ' * bool(by)}the columns that tell the series apart with --by"
+        )
+
+
+def _repeat(times: Array) -> bool:
+    """Those of one column's values. Where each sender has its own columns, only the file's do."""
+    return 0 < 2 * len(np.unique(times)) <= len(times)
+
+
+def _key_among(rows: History) -> str | None:
     """A column of a few whole numbers that tells the rows of each time apart, as the number of a sensor does."""
     for name, column in zip(rows.names, rows.values.T, strict=True):
         if (column == np.floor(column)).all():
