@@ -78,7 +78,9 @@ class Metrics:
 
     def count_judged(self, graph: str, scored: Scores, start: int, stop: int) -> None:
         traffic = self.of(graph)
-        scores = scored.score[start:stop][~scored.not_judged(start, stop)]
+        scores, others = scored.score[start:stop], scored.not_judged(start, stop)
+        if np.count_nonzero(others):
+            scores = scores[~others]
         traffic.scores += np.bincount(SCORE_BUCKETS.searchsorted(scores), minlength=len(traffic.scores))
         traffic.score_sum += float(scores.sum())
         if scored.alerts:

@@ -22,7 +22,7 @@ def scorer(scorer):
 
 
 def refit(scorer, rows=None):
-    bundle = refitted(*scorer.kept(), scorer.settings, rows)
+    bundle = refitted(scorer.kept(), scorer.settings, rows)
     scorer.roll_out(bundle)
     return bundle
 

@@ -166,8 +166,8 @@ def test_a_refit_keeps_the_weekend_at_a_short_step_or_says_that_it_is_gone():
     rows, day = office(step=15), 86_400 // 15
     scorer = scorer_for(rows[: 9 * day])
     scorer.score(rows[9 * day : 11 * day].batch())
-    assert refitted(*scorer.kept(), scorer.settings).training["weekends"] == 6
-    assert "show no weekends" in refitted(*scorer.kept(), scorer.settings, 3 * day).training["notes"][0]
+    assert refitted(scorer.kept(), scorer.settings).training["weekends"] == 6
+    assert "show no weekends" in refitted(scorer.kept(), scorer.settings, 3 * day).training["notes"][0]
 
 
 def test_training_says_when_too_few_rows_are_kept_for_a_weekend():

@@ -77,9 +77,10 @@ def _repeat(times: Array) -> bool:
 
 def _key_among(rows: History) -> str | None:
     """A column of a few whole numbers that tells the rows of each time apart, as the number of a sensor does."""
+    times = pl.DataFrame([rows.t]).n_unique()
     for name, column in zip(rows.names, rows.values.T, strict=True):
         if (column == np.floor(column)).all():
-            pairs, keys, times = (pl.DataFrame(each).n_unique() for each in ([rows.t, column], [column], [rows.t]))
+            pairs, keys = pl.DataFrame([rows.t, column]).n_unique(), pl.DataFrame([column]).n_unique()
             if pairs >= 1.5 * times and 2 * pairs >= keys * times and pairs >= 0.99 * len(column):
                 return name
     return None

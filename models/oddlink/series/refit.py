@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from oddlink.bundle import Bundle
-from oddlink.compiled import Array
 from oddlink.errors import TrainingError
+from oddlink.series.faults import Kept
 from oddlink.series.history import History, strays, ticks_of, young_series
 from oddlink.series.notes import note_series
 from oddlink.series.scorer import SeriesScorer
@@ -18,8 +18,9 @@ _LATELY = 60
 """Rows. A series that is not in the new model, and has no value in so many, is gone."""
 
 
-def refitted(kept: History, faulty: Array, muted: Array, settings: SeriesSettings, rows: int | None = None) -> Bundle:
-    """The first three are from `SeriesScorer.kept`. With `rows`, only so many of the latest are learned."""
+def refitted(held: Kept, settings: SeriesSettings, rows: int | None = None) -> Bundle:
+    """With `rows`, only so many of the latest are learned."""
+    kept, faulty, muted = held
     assert kept.t is not None
     older = max(len(kept) - rows, 0) if rows else 0
     history, faulty, notes = kept[older:], faulty[older:], []

@@ -18,7 +18,7 @@ async def refit(replica: Replica, rows: int | None = None) -> Bundle:
         def fit() -> Any:
             from oddlink.series.refit import refitted  # SciPy takes a second to import.
 
-            return refitted(kept.history, kept.faulty, kept.muted, settings, rows)
+            return refitted(kept, settings, rows)
 
         bundle: Bundle = await asyncio.to_thread(fit)
         if await replica.read(lambda scorer: scorer.model != model):
